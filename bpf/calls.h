@@ -1,0 +1,30 @@
+/* What a probe in an allocator means. User space packs it into the probe's 64-bit cookie. */
+#pragma once
+
+#include <linux/types.h>
+
+enum call_kind {
+    CALL_ALLOCATE,           /* returns a block of size * count bytes */
+    CALL_ALLOCATE_INTO,      /* returns 0 and stores the block at *pointer: posix_memalign */
+    CALL_REALLOCATE,         /* NULL for a size of 0 means that the old block was freed */
+    CALL_REALLOCATE_OR_FREE, /* the old block is freed on failure too: reallocf */
+    CALL_RESIZE, /* in place; returns the new size, less than size if it failed: xallocx */
+    CALL_FREE,
+    CALL_RESULT, /* not an entry: a place where a call's result is known, see struct call_probe */
+    CALL_EXIT,   /* the process is about to end */
+};
+
+/* An operand is a register, given as its index among the 64-bit words of struct pt_regs. */
+#define OPERAND_NONE 0xff
+
+struct call_probe {
+    __u8 kind;
+    /* For CALL_RESULT, pointer is the register that holds the result. Every probe but CALL_FREE
+     * sits where the stack pointer and the return address are as they were at the entry; a
+     * CALL_RESULT also needs the callee-saved registers to be the caller's. */
+    __u8 pointer, size, count;
+    __u8 has_return_probe; /* else its result comes from CALL_RESULT probes */
+    __u8 heap;             /* 0 for every general allocator; each pool has a number of its own */
+    __u8 allocator;        /* index among the process's allocators */
+    __u8 unused;
+};

@@ -1,0 +1,17 @@
+/* The few words that every stage shares, from the options to the reports. */
+#pragma once
+
+enum level {
+    LEVEL_MINIMAL,
+    LEVEL_SUMMARY,
+    LEVEL_DETAIL,
+};
+
+enum site_kind {
+    SITE_MALLOC,
+    SITE_MMAP,
+    SITE_PAGES,
+};
+
+const char *level_name(enum level level);
+const char *site_kind_name(enum site_kind kind);

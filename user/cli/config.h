@@ -1,0 +1,39 @@
+/* The command line, as one value. */
+#pragma once
+
+#include "allocators/allocators.h"
+#include "base/kinds.h"
+#include "report/options.h"
+
+enum command {
+    COMMAND_TRACE,
+    COMMAND_MAP,
+    COMMAND_CTL,
+    COMMAND_CHECK,
+};
+
+struct config {
+    enum command command;
+
+    GArray *pids;  /* pid_t */
+    char **launch; /* the argument vector of a command to start, or NULL */
+    bool children;
+
+    enum level level;
+    uint64_t interval_ms;
+    uint64_t duration_ms, report_count; /* 0 for no limit */
+    uint64_t older_ms;
+    uint64_t min_size, max_size;
+    bool list_blocks, print_events;
+    char *categories_path;
+
+    char *allocator_path, *symbols_prefix;
+    GArray *pools; /* struct pool_spec */
+    uint64_t max_memory, ring_size;
+
+    struct report_options report;
+};
+
+/* Prints the help or the version and exits if asked to. Bad usage is an ERROR_USAGE. */
+struct config *config_parse(int argc, char **argv, GError **error);
+void config_free(struct config *config);
