@@ -14,7 +14,7 @@ static void release(const char *text)
 
 struct frame *frame_new(const struct frame *fields)
 {
-    struct frame *frame = g_atomic_rc_box_dup(sizeof *fields, fields);
+    struct frame *frame = g_atomic_rc_box_dup(sizeof *fields, (struct frame *)fields);
     frame->function = intern(fields->function);
     frame->module = intern(fields->module);
     frame->module_path = intern(fields->module_path);
