@@ -3,6 +3,8 @@
 
 #include "target/target.h"
 
+#include <stdio.h>
+
 struct mapping {
     uint64_t start, end;
     uint64_t offset; /* in the file */
@@ -22,6 +24,8 @@ struct mapping {
  * that has exited is a failure. */
 GArray *maps_read(struct target *target, GError **error);
 GArray *maps_read_with_usage(struct target *target, GError **error);
+/* The same from the text of either file. Lines that make no sense are skipped. */
+GArray *maps_parse(FILE *text);
 
 /* The mapping that holds the address, or NULL. */
 const struct mapping *maps_find(const GArray *mappings, uint64_t address);

@@ -3,9 +3,8 @@
  * anything. The file is untrusted. */
 #pragma once
 
+#include "target/elf_file.h"
 #include "target/maps.h"
-
-#include <libelf.h>
 
 struct module;
 typedef struct module Module;
@@ -22,6 +21,8 @@ void module_cache_free(struct module_cache *cache);
  */
 struct module *module_open(struct module_cache *cache, struct target *target,
                            const struct mapping *mapping, GError **error);
+/* The same for a file of our own, outside any cache. It takes over the descriptor. */
+struct module *module_from_fd(int fd, const char *path, GError **error);
 struct module *module_ref(struct module *module);
 void module_unref(struct module *module);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Module, module_unref)
@@ -33,6 +34,14 @@ const char *module_build_id(const struct module *module); /* in hex, or NULL */
 int module_fd(const struct module *module);               /* borrowed; use pread */
 bool module_is_go(const struct module *module);
 
+/* A cache gives out one module for each device, inode, size and time of change, so two equal
+ * pointers are the same file. This says whether the file still is as it was when opened. */
+bool module_is_unchanged(const struct module *module);
+
+/* Data that other code keeps for as long as the module lives. */
+void module_set_data(struct module *module, GQuark key, void *data, GDestroyNotify destroy);
+void *module_get_data(struct module *module, GQuark key);
+
 /* A new handle for one thread's use, to be closed with elf_end(). It reads rather than maps, so a
  * file that is truncated under us gives an error and not SIGBUS. */
 Elf *module_begin_elf(const struct module *module);
@@ -41,12 +50,6 @@ Elf *module_begin_elf(const struct module *module);
  * the address in a process. Both fail outside the file's loadable segments. */
 bool module_bias(const struct module *module, const struct mapping *code, uint64_t *bias);
 bool module_file_offset(const struct module *module, uint64_t address, uint64_t *offset);
-
-struct symbol {
-    const char *name; /* as in the file: mangled, without a version; valid during the visit */
-    uint64_t address, size;
-    bool defined, function, global, indirect; /* indirect: an IFUNC resolver */
-};
 
 /* Visits .dynsym and .symtab, so a name may come twice. */
 void module_visit_symbols(const struct module *module,

@@ -37,6 +37,11 @@ uint64_t target_status_number(struct target *target, const char *field);
 /* Opens a regular file for reading. The path, and every link on it, resolves inside the target's
  * root, also after its exit. Never blocks on a FIFO or opens a device. -1 with errno on failure. */
 int target_open_file(struct target *target, const char *path);
+/* The kernel shows paths from our root. Returns a new copy of such a path as the target sees it,
+ * which differs under chroot. */
+char *target_inner_path(struct target *target, const char *path);
+/* Opens the regular file that is mapped at exactly this range, even if it is deleted. */
+int target_open_mapped_file(struct target *target, uint64_t start, uint64_t end);
 
 /* Reads all of the range or fails. This may fault pages in: check pagemap first where they might
  * not be resident. */
