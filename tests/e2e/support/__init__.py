@@ -1,0 +1,21 @@
+"""What the end-to-end tests are written with. docs/contributing.md has an example."""
+
+from .case import TestCase, also_on_guests, guest_only
+from .environment import BUILD, IN_GUEST, NMT_BPF, PATIENCE, ROOT, program, wait_until
+from .report import Process, Report, Site
+
+__all__ = [
+    "BUILD",
+    "IN_GUEST",
+    "NMT_BPF",
+    "PATIENCE",
+    "ROOT",
+    "Process",
+    "Report",
+    "Site",
+    "TestCase",
+    "also_on_guests",
+    "guest_only",
+    "program",
+    "wait_until",
+]
