@@ -1,0 +1,118 @@
+#!/usr/bin/python3
+"""Runs a command, or else a shell, as root in an emulated machine with one of Debian's kernels.
+
+The guest sees this machine's files read-only, has its own /tmp, and has no network. It needs
+neither root nor KVM. The command's exit status becomes ours.
+"""
+
+import argparse
+import os
+import shlex
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Iterator
+
+import kernels
+
+HERE = Path(__file__).resolve().parent
+MEMORY = "3G"
+PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+# Mitigations are slow to emulate; full preemption provokes races.
+KERNEL_ARGUMENTS = "console=ttyS1 quiet panic=-1 oops=panic mitigations=off preempt=full"
+
+
+def command_script(command: list[str]) -> str:
+    environment = {name: value for name, value in os.environ.items() if name.startswith("NMT_")}
+    environment |= {"NMT_GUEST": "1", "PATH": PATH, "HOME": str(Path.home()), "LANG": "C.UTF-8"}
+    return (
+        ("stty -onlcr -echo\n" if command and not sys.stdout.isatty() else "")
+        + "".join(f"export {name}={shlex.quote(value)}\n" for name, value in environment.items())
+        + f"cd {shlex.quote(os.getcwd())} && exec {shlex.join(command or ['bash'])}\n"
+    )
+
+
+def pack_initramfs(kernel: Path, command: list[str], work: Path) -> None:
+    tree = shutil.copytree(kernel / "initramfs", work / "initramfs")
+    shutil.copy(HERE / "init.sh", tree / "init")
+    (tree / "command").write_text(command_script(command))
+    (tree / "kept").write_text(f"{HERE.parents[1]}\n")
+    names = "".join(f"{path.relative_to(tree)}\n" for path in sorted(tree.rglob("*")))
+    with open(work / "initrd", "wb") as archive:
+        cpio = ["cpio", "--quiet", "--create", "--format=newc", "--owner=0:0"]
+        subprocess.run(cpio, cwd=tree, input=names.encode(), stdout=archive, check=True)
+
+
+@contextmanager
+def running(argv: list[str], pass_fds: list[int]) -> Iterator[subprocess.Popen[bytes]]:
+    """A process that cannot outlive us."""
+    with subprocess.Popen(["setpriv", "--pdeathsig", "TERM", *argv], pass_fds=pass_fds) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def file_server(listener: socket.socket, work: Path) -> list[str]:
+    """virtiofsd wants to be root and to write to /run, which namespaces of its own allow."""
+    user = [] if os.geteuid() == 0 else ["--map-root-user"]
+    options = "source=/,sandbox=chroot,cache=always,log_level=err"
+    server = f"/usr/lib/qemu/virtiofsd --fd={listener.fileno()} --rlimit-nofile=0 -o {options}"
+    script = f"""exec </dev/null >{shlex.quote(str(work / "server"))} 2>&1
+        ulimit -n "$(ulimit -Hn)" && mount -t tmpfs tmpfs /run && exec {server}"""
+    return ["unshare", *user, "--mount", "sh", "-c", script]
+
+
+def emulator(kernel: Path, work: Path) -> list[str]:
+    return [
+        *"qemu-system-x86_64 -accel tcg -cpu Nehalem -smp 2 -nic none".split(),
+        *"-nodefaults -display none -no-reboot".split(),
+        *("-object", f"memory-backend-memfd,id=ram,size={MEMORY},share=on"),
+        *("-machine", "memory-backend=ram", "-m", MEMORY),
+        *("-chardev", f"socket,id=files,path={work}/socket"),
+        *("-device", "vhost-user-fs-pci,chardev=files,tag=host"),
+        *("-kernel", f"{kernel}/vmlinuz", "-initrd", f"{work}/initrd"),
+        *("-append", KERNEL_ARGUMENTS),
+        *("-serial", "stdio", "-serial", f"file:{work}/console", "-serial", f"file:{work}/status"),
+    ]
+
+
+def exit_status(work: Path) -> int:
+    status = work / "status"
+    if status.exists() and status.read_text().strip():
+        return int(status.read_text())
+    for log in work / "server", work / "console":
+        if log.exists():
+            sys.stderr.write(log.read_text(errors="replace"))
+    print("The guest stopped before its command ended.", file=sys.stderr)
+    return 125
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kernel", choices=kernels.META_PACKAGES)
+    parser.add_argument("command", nargs=argparse.REMAINDER)
+    options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    kernel = kernels.fetch(options.kernel)
+    with tempfile.TemporaryDirectory(prefix="nmt-guest-") as directory:
+        work = Path(directory)
+        pack_initramfs(kernel, options.command, work)
+        listener = socket.socket(socket.AF_UNIX)
+        listener.bind(str(work / "socket"))
+        listener.listen()
+        with running(file_server(listener, work), [listener.fileno()]):
+            listener.close()
+            with running(emulator(kernel, work), []) as qemu:
+                qemu.wait()
+        return exit_status(work)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
