@@ -32,6 +32,8 @@ struct site_key {
     bool in_allocator; /* a mapping or a touch made inside a call to a general allocator */
 };
 
+/* Both ends of a range round up to a page, as they do for brk; a touch covers every page that it
+ * overlaps. What is held aside still counts as live, and a new hold releases a stale one. */
 enum ledger_event_kind {
     LEDGER_ALLOCATE, /* site, address, size. A block that was live there had its free missed. */
     LEDGER_FREE,     /* heap, address */
@@ -64,7 +66,7 @@ struct ledger_event {
 
 struct site_totals {
     struct site_key key;
-    uint64_t live_bytes, live_count; /* of blocks, regions or pages */
+    uint64_t live_bytes, live_count; /* of blocks, pages, or separate stretches of regions */
     uint64_t total_bytes, total_count;
     uint64_t peak_bytes;
     uint64_t accessible_bytes; /* of a mapping site's live bytes */
@@ -93,7 +95,9 @@ struct ledger_statistics {
     uint64_t memory_bytes;
 };
 
-/* The memory that all ledgers together may take. Ledgers update used atomically. */
+/* The memory that all ledgers together may take; a limit of 0 is none. Ledgers update used
+ * atomically. An event that gives memory up is never refused, so used can pass the limit a little.
+ */
 struct ledger_budget {
     uint64_t limit, used;
 };
@@ -105,7 +109,8 @@ struct ledger *ledger_new(struct ledger_budget *budget, uint64_t page_size);
 void ledger_free(struct ledger *ledger);
 
 /* Sites are numbered from 0 in order of first appearance, and keep their numbers. Once the budget
- * is spent, new keys share one site per kind and heap, whose stack is NULL. */
+ * is spent, new keys share one site per kind, heap and in_allocator, whose stack is NULL.
+ * Only the writer may call these two. */
 uint32_t ledger_site(struct ledger *ledger, const struct site_key *key);
 void ledger_apply(struct ledger *ledger, const struct ledger_event *events, size_t count,
                   uint64_t now_ms);
@@ -122,7 +127,8 @@ void ledger_cut_clear(struct ledger_cut *cut);
 
 /* Each copies a bounded part under the lock and calls visit outside it, until all is seen. Events
  * go on meanwhile, so a site may be newer than the last cut. Blocks come in no order, and one that
- * stays live throughout comes exactly once. Runs of pages come in address order. */
+ * stays live throughout comes exactly once. Runs of pages come in address order, without those
+ * held aside. */
 void ledger_visit_blocks(struct ledger *ledger,
                          void (*visit)(const struct block *blocks, size_t count, void *context),
                          void *context);

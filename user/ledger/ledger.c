@@ -1,0 +1,104 @@
+#include "ledger/books.h"
+
+/* A big table misses the cache on every event. This many misses overlap. */
+#define PREFETCH_DISTANCE 16
+
+struct ledger *ledger_new(struct ledger_budget *budget, uint64_t page_size)
+{
+    struct ledger *ledger = g_new0(struct ledger, 1);
+    g_mutex_init(&ledger->lock);
+    ledger->account.budget = budget;
+    account_take(&ledger->account, sizeof *ledger);
+    ledger->clock = STAMP_CLOCK_INIT;
+    site_table_init(&ledger->sites, &ledger->account, &ledger->clock);
+    heaps_init(&ledger->heaps, &ledger->sites);
+    ranges_init(&ledger->ranges, &ledger->sites, page_size);
+    return ledger;
+}
+
+void ledger_free(struct ledger *ledger)
+{
+    if (!ledger)
+        return;
+    ranges_clear(&ledger->ranges);
+    heaps_clear(&ledger->heaps);
+    site_table_clear(&ledger->sites);
+    account_return(&ledger->account, sizeof *ledger);
+    g_mutex_clear(&ledger->lock);
+    g_free(ledger);
+}
+
+uint32_t ledger_site(struct ledger *ledger, const struct site_key *key)
+{
+    const struct site_entry *site = site_table_find(&ledger->sites, key);
+    if (!site) {
+        g_mutex_lock(&ledger->lock);
+        site = site_table_add(&ledger->sites, key);
+        g_mutex_unlock(&ledger->lock);
+    }
+    return site->number;
+}
+
+static void apply(struct ledger *ledger, const struct ledger_event *event)
+{
+    switch ((enum ledger_event_kind)event->kind) {
+    case LEDGER_ALLOCATE:
+        heaps_allocate(&ledger->heaps, event);
+        break;
+    case LEDGER_FREE:
+        heaps_free(&ledger->heaps, event);
+        break;
+    case LEDGER_HOLD_BLOCK:
+        heaps_hold(&ledger->heaps, event);
+        break;
+    case LEDGER_RELEASE_BLOCK:
+        heaps_release(&ledger->heaps, event->tid);
+        break;
+    case LEDGER_RESTORE_BLOCK:
+        heaps_restore(&ledger->heaps, event->tid);
+        break;
+    case LEDGER_HOLD_RANGE:
+        ranges_hold(&ledger->ranges, event);
+        break;
+    case LEDGER_RELEASE_RANGE:
+        ranges_release(&ledger->ranges, event->tid);
+        break;
+    case LEDGER_RESTORE_RANGE:
+        ranges_restore(&ledger->ranges, event->tid);
+        break;
+    case LEDGER_MOVE_RANGE:
+        ranges_move(&ledger->ranges, event);
+        break;
+    case LEDGER_MAP:
+        ranges_map(&ledger->ranges, event);
+        break;
+    case LEDGER_PROTECT:
+        ranges_protect(&ledger->ranges, event);
+        break;
+    case LEDGER_TOUCH:
+        ranges_touch(&ledger->ranges, event);
+        break;
+    case LEDGER_DISCARD:
+        ranges_discard(&ledger->ranges, event);
+        break;
+    case LEDGER_LOSS:
+        stamp_clock_mark_loss(&ledger->clock);
+        break;
+    }
+}
+
+void ledger_apply(struct ledger *ledger, const struct ledger_event *events, size_t count,
+                  uint64_t now_ms)
+{
+    for (size_t i = 0; i < MIN(count, PREFETCH_DISTANCE); i++)
+        heaps_prefetch(&ledger->heaps, &events[i]);
+
+    g_mutex_lock(&ledger->lock);
+    stamp_clock_advance(&ledger->clock, now_ms);
+    for (size_t i = 0; i < count; i++) {
+        if (i + PREFETCH_DISTANCE < count)
+            heaps_prefetch(&ledger->heaps, &events[i + PREFETCH_DISTANCE]);
+        apply(ledger, &events[i]);
+    }
+    g_mutex_unlock(&ledger->lock);
+}
