@@ -1,9 +1,15 @@
-# `make e2e` runs the end-to-end tests: TESTS selects by name, and ON is host, 6.1, 6.12 or all.
+# `make test` runs everything. `make e2e` runs end-to-end tests alone: TESTS selects by name, and ON
+# is host, 6.1, 6.12 or all.
 
-PYTHON := /usr/bin/python3
-ON     ?= host
+PYTHON  := /usr/bin/python3
+ON      ?= host
 
-.PHONY: e2e
+.PHONY: test e2e
+
+test:
+	@$(INSTALL_PACKAGES) build guest test
+	@$(MAKE) $(PARALLEL) unit all programs
+	@$(MAKE) --no-print-directory e2e ON=all
 
 e2e: all programs
 	NMT_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/e2e/run.py --on $(ON) $(TESTS)

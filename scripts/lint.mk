@@ -1,0 +1,33 @@
+# `make lint` checks every file that git does not ignore. `make tidy/FILE` checks one.
+
+LINTED       := $(wildcard $(shell git ls-files --cached --others --exclude-standard))
+TIDY_TARGETS := $(addprefix tidy/,$(filter %.c %.cc,$(LINTED)))
+PYTHON_FILES := $(filter %.py,$(LINTED))
+
+.PHONY: lint-all lint-format lint-shell lint-python $(TIDY_TARGETS)
+
+lint-all: lint-format lint-shell lint-python $(TIDY_TARGETS)
+
+lint-format:
+	@clang-format-19 --dry-run --Werror $(filter %.c %.cc %.h,$(LINTED))
+
+lint-shell:
+	@shellcheck $(filter %.sh .ci/run,$(LINTED))
+
+# Test cases need no annotations. Folders are checked apart, since their module names may repeat.
+TYPED_FILES := $(filter-out tests/e2e/test_% tests/e2e/support/%,$(PYTHON_FILES))
+
+lint-python:
+	@$(PYTHON) -m black --quiet --check --diff $(PYTHON_FILES)
+	@$(PYTHON) -m flake8 $(PYTHON_FILES)
+	@$(foreach folder,$(sort $(dir $(TYPED_FILES))),MYPYPATH=tests/e2e $(PYTHON) -m mypy --strict \
+	    --no-error-summary --cache-dir $(BUILD)/mypy \
+	    $(filter $(wildcard $(folder)*.py),$(TYPED_FILES)) &&) true
+
+TIDY_FLAGS = $(USER_FLAGS) -DBUILD_DIR='"$(BUILD)"'
+tidy/%.bpf.c: TIDY_FLAGS = $(BPF_FLAGS)
+tidy/%.cc: TIDY_FLAGS = -std=gnu++17 -fsized-deallocation
+
+# The library is built first for the sake of its generated headers.
+$(TIDY_TARGETS): tidy/%: $(BUILD)/libnmt.a
+	@output=$$(clang-tidy-19 --quiet $* -- $(TIDY_FLAGS) 2>&1) || { echo "$$output"; exit 1; }
