@@ -14,7 +14,7 @@ USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -pthread -Iuser -Ibpf -isystem $(BUILD)/ge
 LIBRARY_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null))
 LDLIBS    := -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -liberty -lm -pthread
 BPF_FLAGS  = -target bpf -mcpu=v3 -O2 -g -Ibpf -Ivmlinux -D__TARGET_ARCH_x86 \
-             -idirafter /usr/include/$(ARCH)-linux-gnu
+             -idirafter /usr/include/$(ARCH)-linux-gnu -Wno-unused-parameter
 SANITIZE  := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 SOURCES     := $(wildcard user/*/*.c user/*/*/*.c)
@@ -44,7 +44,7 @@ $(BUILD)/%.o: %.c
 
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) $(WARNINGS) -MMD -MP -c -o $@ $<
+	$(CLANG) $(WARNINGS) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
 
 $(SKELETON): $(BPF_OBJECTS)
 	@mkdir -p $(@D)
