@@ -31,6 +31,8 @@ struct config {
     GArray *pools; /* struct pool_spec */
     uint64_t max_memory, ring_size;
 
+    char **request; /* the words for a running tracer: an action, then its settings */
+
     struct report_options report;
 };
 

@@ -29,4 +29,4 @@ struct format {
 const struct format *format_by_name(const char *name, GError **error);
 const struct format *format_by_extension(const char *path, GError **error);
 
-report_writer json_write;
+report_writer text_write, nmt_write, json_write;

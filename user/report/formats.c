@@ -5,6 +5,8 @@
 #include <string.h>
 
 static const struct format formats[] = {
+    {"text", ".txt", text_write, NULL},
+    {"nmt", NULL, nmt_write, NULL},
     {"json", ".json", json_write, NULL},
 };
 

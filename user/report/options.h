@@ -5,11 +5,17 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+struct snapshot;
+
 struct report_options {
     const char *format; /* for the terminal */
     GPtrArray *files;   /* paths */
     unsigned top;
+    bool top_given; /* else each format picks how many sites and frames to show */
     uint64_t scale; /* bytes per unit; 0 lets the format choose */
     bool threads;
     bool ignore_free;
+    bool summary_only;               /* leave out the sites, whatever the level */
+    const struct snapshot *baseline; /* what to show differences from, or NULL */
+    bool pair_by_name;               /* the baseline is of another run, so pids mean nothing */
 };

@@ -1,0 +1,63 @@
+#include "report/remarks.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "snapshot/naming.h"
+
+char *remark_on_identity(const struct process_snapshot *process)
+{
+    g_autoptr(GString) parts = g_string_new(process->runtime);
+    for (guint i = 0; i < process->allocators->len; i++)
+        g_string_append_printf(parts, "%s%s", parts->len ? ", " : "",
+                               (const char *)process->allocators->pdata[i]);
+    if (process->inner_pid && process->inner_pid != process->pid)
+        g_string_append_printf(parts, "%spid %d in its namespace", parts->len ? "; " : "",
+                               process->inner_pid);
+    g_autofree char *text =
+        g_strdup_printf("pid %d %s%s%s%s", process->pid, process->name ? process->name : "?",
+                        parts->len ? " (" : "", parts->str, parts->len ? ")" : "");
+    return text_printable(text);
+}
+
+const char *remark_on_end(const struct snapshot *snapshot, const struct process_snapshot *process)
+{
+    if (process->oom_killed)
+        return "killed for lack of memory";
+    if (!process->exited)
+        return NULL;
+    return process_called_exec(snapshot, process) ? "called exec" : "exited";
+}
+
+static void add_stacks(GString *text, const struct process_snapshot *process)
+{
+    uint64_t all = 0, cut = 0;
+    for (guint i = 0; i < process->sites->len; i++) {
+        const struct site *site = &g_array_index(process->sites, struct site, i);
+        all += site->total_count;
+        cut += site->backtrace->complete ? 0 : site->total_count;
+    }
+    if (cut)
+        g_string_append_printf(text, " %s of %s cut short.", units_count(cut).text,
+                               units_count_of(all, "stack").text);
+    else if (all)
+        g_string_append(text, " All stacks complete.");
+}
+
+char *remark_on_quality(const struct process_snapshot *process)
+{
+    GString *text = g_string_new("No events lost.");
+    if (process->statistics.lost_events)
+        g_string_printf(text, "%s lost.",
+                        units_count_of(process->statistics.lost_events, "event").text);
+    if (process->level != LEVEL_SUMMARY)
+        add_stacks(text, process);
+
+    double overhead = process->overhead_percent;
+    g_string_append_printf(text, " Tracing %s this process by ",
+                           process->exited ? "slowed" : "slows");
+    if (overhead < 0.1)
+        g_string_append(text, "under 0.1%.");
+    else
+        g_string_append_printf(text, "about %.*f%%.", overhead < 9.95, overhead);
+    return g_string_free(text, FALSE);
+}
