@@ -3,8 +3,10 @@
 
 PYTHON  := /usr/bin/python3
 ON      ?= host
+ROUNDS  ?= 200
+MINUTES ?= 10
 
-.PHONY: test e2e
+.PHONY: test e2e soak
 
 test:
 	@$(INSTALL_PACKAGES) build guest test
@@ -13,3 +15,7 @@ test:
 
 e2e: all programs
 	NMT_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/e2e/run.py --on $(ON) $(TESTS)
+
+soak: all programs
+	NMT_BUILD=$(abspath $(BUILD)) NMT_SOAK_ROUNDS=$(ROUNDS) NMT_SOAK_MINUTES=$(MINUTES) \
+	    $(PYTHON) tests/e2e/soak.py

@@ -92,7 +92,7 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     counts: Counter[str] = Counter()
-    kernels = {"host": [], "all": KERNELS}.get(options.on, [options.on])
+    kernels = [kernel for kernel in KERNELS if options.on in (kernel, "all")]
     # The last guest runs unmarked tests too if it stands in for the host, or they were named.
     unmarked = options.on in KERNELS and bool(options.names)
     if options.on == "all" and not host_can_trace():

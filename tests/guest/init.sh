@@ -31,6 +31,8 @@ while read -r kept; do
     mount --bind "/host$kept" "/new$kept"
 done </kept
 ip link set lo up
+# Tests reserve more memory than the guest has.
+echo 1 >/new/proc/sys/vm/overcommit_memory
 
 mkdir /new/run/guest
 cp /bin/busybox /command /new/run/guest

@@ -1,6 +1,7 @@
 """What the end-to-end tests are written with. docs/contributing.md has an example."""
 
-from .case import TestCase, also_on_guests, guest_only
+from . import proc
+from .case import TestCase, also_on_guests, guest_only, not_on_guests
 from .environment import BUILD, IN_GUEST, NMT_BPF, PATIENCE, ROOT, program, wait_until
 from .report import Process, Report, Site
 
@@ -16,6 +17,8 @@ __all__ = [
     "TestCase",
     "also_on_guests",
     "guest_only",
+    "not_on_guests",
+    "proc",
     "program",
     "wait_until",
 ]

@@ -21,6 +21,12 @@ def also_on_guests(test: T) -> T:
     return test
 
 
+def not_on_guests(test: T) -> T:
+    """Exempts one test from its class's `also_on_guests`."""
+    setattr(test, "on_guests", False)
+    return test
+
+
 def guest_only(test: T) -> T:
     """Marks a test or class that affects the whole machine. It has the guest to itself."""
     setattr(test, "needs_guest", True)
@@ -28,7 +34,7 @@ def guest_only(test: T) -> T:
 
 
 def has_mark(test: unittest.TestCase, mark: str) -> bool:
-    return hasattr(test, mark) or hasattr(getattr(test, test._testMethodName), mark)
+    return getattr(getattr(test, test._testMethodName), mark, getattr(test, mark, False))
 
 
 class TestCase(unittest.TestCase):

@@ -3,6 +3,7 @@
 import signal
 
 from .child import Child, Lines
+from .environment import wait_until
 from .report import Process, Report
 
 
@@ -27,6 +28,15 @@ class Tracer:
 
     def process(self, pid: int | None = None) -> Process:
         return self.report().process(pid)
+
+    def wait_for(self, pid: int, name: str) -> None:
+        """Waits until the allocator of a new process, or of a new program in it, is probed."""
+
+        def is_probed(process: Process) -> bool:
+            running = (process["pid"], process["name"], process["exited"]) == (pid, name, False)
+            return running and bool(process["allocators"])
+
+        wait_until(lambda: any(map(is_probed, self.report().processes)), f"{name} was traced")
 
     def stop(self, number: int = signal.SIGINT) -> None:
         self.child.signal(number)

@@ -1,0 +1,39 @@
+"""`make soak`: the checks that take too long for every change."""
+
+import os
+import statistics
+import time
+import unittest
+
+import test_harm
+from support import TestCase, proc
+
+ROUNDS = int(os.environ["NMT_SOAK_ROUNDS"])
+MINUTES = float(os.environ["NMT_SOAK_MINUTES"])
+
+
+class Interruptions(test_harm.Interruptions):
+    rounds = ROUNDS
+
+
+class Load(TestCase):
+    def test_the_tracers_memory_stays_flat(self):
+        target = self.start("workout")
+        tracer = self.attach(target, "-i", "2s")
+        readings = []
+        for _ in range(100):
+            time.sleep(MINUTES * 60 / 100)
+            target.step("well")
+            readings.append(proc.kilobytes(tracer.pid, "VmRSS"))
+        tracer.stop()
+        process = tracer.last_report().process()
+        # The first quarter is left for warming up.
+        early, late = statistics.median(readings[25:50]), statistics.median(readings[75:])
+        print(f"{process['statistics']['events']} events, {process['lost_events']} lost")
+        print(f"tracer's RSS: {early} KB early, {late} KB late, {max(readings)} KB at most")
+        self.assertLess(late, early * 1.05)
+        self.assertLess(process.live()[1], 200, "the workout itself holds few blocks")
+
+
+if __name__ == "__main__":
+    unittest.main(verbosity=2)

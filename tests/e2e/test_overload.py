@@ -1,0 +1,72 @@
+"""What the tracer cannot keep up with is counted and shown, and never passes for a leak."""
+
+import signal
+
+from support import TestCase, also_on_guests, proc, wait_until
+
+
+class Overload(TestCase):
+    def step_while_stopped(self, target, tracer):
+        tracer.child.signal(signal.SIGSTOP)
+        wait_until(lambda: proc.status(tracer.pid)["State"][0] == "T", "the tracer had stopped")
+        target.step()
+        tracer.child.signal(signal.SIGCONT)
+
+    def fill_slowly(self, target, tracer, batches):
+        for _ in range(batches):
+            target.step("allocated")
+            process = tracer.process()
+        self.assertEqual(process["lost_events"], 0)
+        self.assertFalse(process.site("take")["estimated"])
+
+    @also_on_guests
+    def test_lost_allocations_are_counted(self):
+        target = self.start("blocks", 1, 101, 20000, 101)
+        tracer = self.attach(target, "--ring-size", "256k")
+        self.fill_slowly(target, tracer, 1)
+        self.step_while_stopped(target, tracer)
+        process = tracer.process()
+        seen = process.live("take")[1]
+        self.assertLess(seen, 20001)
+        # The heap's few brk calls are lost too.
+        self.assertIn(process["lost_events"] - (20001 - seen), range(100))
+        self.assertTrue(process.site("take")["estimated"])
+        self.assertTrue(process.category("blocks")["estimated"])
+
+    def test_a_lost_free_is_no_confident_leak(self):
+        target = self.start("blocks", 1, 101, *[2000, 101] * 10)
+        tracer = self.attach(target, "--ring-size", "256k")
+        self.fill_slowly(target, tracer, 11)
+        self.step_while_stopped(target, tracer)
+        process = tracer.process()
+        site = process.site("take")
+        self.assertGreater(site["live_bytes"], 0)
+        self.assertGreaterEqual(process["lost_events"], site["live_count"])
+        self.assertEqual(site["doubtful_bytes"], site["live_bytes"])
+        self.assertTrue(site["estimated"])
+        self.assertNotEqual(site["verdict"], "growing")
+
+    def test_the_text_report_tells_of_the_loss(self):
+        target = self.start("blocks", 20000, 101)
+        tracer = self.attach(target, "--ring-size", "256k", format="text")
+        self.step_while_stopped(target, tracer)
+        tracer.stop()
+        self.assertRegex(tracer.output.text, r"[1-9][\d,]* events (were )?lost")
+
+    def test_a_short_stop_loses_nothing(self):
+        target = self.start("leak")
+        tracer = self.attach(target)
+        self.step_while_stopped(target, tracer)
+        process = tracer.process()
+        self.assertEqual((process.site("leak").live, process["lost_events"]), ((10010, 10), 0))
+
+    def test_max_memory_bounds_the_tracer(self):
+        blocks, limit = 3000000, 64 << 20
+        target = self.start("blocks", blocks, 8)
+        tracer = self.attach(target, "--max-memory", limit)
+        target.step("allocated")
+        process = tracer.process()
+        self.assertLessEqual(proc.kilobytes(tracer.pid, "VmHWM") << 10, limit)
+        self.assertLess(process.live("take")[1], blocks)
+        self.assertTrue(process.site("take")["estimated"])
+        self.assertRegex(" ".join(process["notes"]), "--max-memory")

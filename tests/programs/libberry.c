@@ -1,0 +1,3 @@
+#include "plugin.h"
+
+DEFINE_PLUGIN(berry_leak, 600, 2002)
