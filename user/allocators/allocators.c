@@ -179,11 +179,9 @@ static void add_unknown(struct finder *finder)
 }
 
 /* Unlike malloc, a function that the user names has made no promise not to throw. */
-static enum result_policy cautious_policy(const struct finder *finder)
+static bool may_unwind(const struct finder *finder)
 {
-    return finder->inventory->may_throw || module_is_go(finder->module)
-               ? RESULT_BY_EXITS
-               : RESULT_BY_EXITS_OR_RETURN_PROBE;
+    return finder->inventory->may_throw || module_is_go(finder->module);
 }
 
 static void add_prefixed(struct finder *finder, const char *prefix)
@@ -191,11 +189,10 @@ static void add_prefixed(struct finder *finder, const char *prefix)
     if (!defines_any(finder, prefix, standard_entries, CALL_ALLOCATE))
         return;
     g_autofree char *name = g_strconcat(prefix, "malloc", NULL);
-    struct plan_entry model = {.allocator = add_allocator(finder, name),
-                               .policy = cautious_policy(finder)};
-    /* Only a return probe keeps the calls that one entry point makes to another from counting. */
-    if (model.policy == RESULT_BY_EXITS_OR_RETURN_PROBE)
-        model.policy = RESULT_BY_RETURN_PROBE;
+    struct plan_entry model = {
+        .allocator = add_allocator(finder, name),
+        .policy = may_unwind(finder) ? RESULT_BY_EXITS : RESULT_BY_RETURN_PROBE,
+    };
     add_entries(finder, &model, prefix, standard_entries);
 }
 
@@ -208,9 +205,11 @@ static void add_pool(struct finder *finder, const struct pool_spec *pool, uint8_
     };
     if (!find_function(finder, "", pool->allocate) && !find_function(finder, "", pool->release))
         return;
-    struct plan_entry model = {.allocator = add_allocator(finder, pool->allocate),
-                               .heap = heap,
-                               .policy = cautious_policy(finder)};
+    struct plan_entry model = {
+        .allocator = add_allocator(finder, pool->allocate),
+        .heap = heap,
+        .policy = may_unwind(finder) ? RESULT_BY_EXITS : RESULT_BY_EXITS_OR_RETURN_PROBE,
+    };
     model.allocator->is_pool = true;
     add_entries(finder, &model, "", pair);
 }

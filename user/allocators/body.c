@@ -31,7 +31,10 @@ static const struct instruction *take(struct reader *reader, uint64_t address)
 
     if (jumps(instruction)) {
         uint64_t to = code_destination(reader->code, instruction).address;
-        if (!to || (to != reader->entry && g_hash_table_contains(reader->stops, ADDRESS_KEY(to))))
+        if (instruction->flow == FLOW_JUMP && code_leads_to_memset(reader->code, instruction))
+            g_ptr_array_add(body->clearings, (void *)instruction);
+        else if (!to ||
+                 (to != reader->entry && g_hash_table_contains(reader->stops, ADDRESS_KEY(to))))
             g_ptr_array_add(body->departures, (void *)instruction);
         else
             g_queue_push_tail(&reader->waiting, ADDRESS_KEY(to));
@@ -60,7 +63,7 @@ static void read_run(struct reader *reader, uint64_t address)
 struct body *body_read(struct code *code, uint64_t entry, GHashTable *stops)
 {
     struct body *body = g_new(struct body, 1);
-    *body = (struct body){g_ptr_array_new(), g_ptr_array_new(), .whole = true};
+    *body = (struct body){g_ptr_array_new(), g_ptr_array_new(), g_ptr_array_new(), .whole = true};
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     struct reader reader = {code, body, entry, stops, seen, G_QUEUE_INIT};
 
@@ -86,5 +89,6 @@ void body_free(struct body *body)
 {
     g_ptr_array_unref(body->instructions);
     g_ptr_array_unref(body->departures);
+    g_ptr_array_unref(body->clearings);
     g_free(body);
 }

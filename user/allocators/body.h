@@ -7,6 +7,7 @@
 typedef struct body {
     GPtrArray *instructions; /* const struct instruction */
     GPtrArray *departures;   /* those that jump to a stop, another module, or a computed target */
+    GPtrArray *clearings;    /* but for those that jump to memset, as a calloc may end */
     bool whole;              /* else some of it could not be decoded, or it is too large */
 } Body;
 

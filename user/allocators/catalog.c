@@ -131,6 +131,23 @@ static const struct entry_point mimalloc_entries[] = {
     {"mi_free_size", CALL_FREE, .pointer = 1},
     {"mi_free_aligned", CALL_FREE, .pointer = 1},
     {"mi_free_size_aligned", CALL_FREE, .pointer = 1},
+    /* From version 3 */
+    {"mi_heap_zalloc_small", CALL_ALLOCATE, .size = 2},
+    {"mi_theap_malloc", CALL_ALLOCATE, .size = 2},
+    {"mi_theap_malloc_small", CALL_ALLOCATE, .size = 2},
+    {"mi_theap_malloc_aligned", CALL_ALLOCATE, .size = 2},
+    {"mi_theap_zalloc", CALL_ALLOCATE, .size = 2},
+    {"mi_theap_zalloc_small", CALL_ALLOCATE, .size = 2},
+    {"mi_theap_calloc", CALL_ALLOCATE, .size = 3, .count = 2},
+    {"mi_theap_realloc", CALL_REALLOCATE, .pointer = 2, .size = 3},
+    {"mi_umalloc", CALL_ALLOCATE, .size = 1},
+    {"mi_umalloc_small", CALL_ALLOCATE, .size = 1},
+    {"mi_umalloc_aligned", CALL_ALLOCATE, .size = 1},
+    {"mi_uzalloc_aligned", CALL_ALLOCATE, .size = 1},
+    {"mi_ucalloc", CALL_ALLOCATE, .size = 2, .count = 1},
+    {"mi_urealloc", CALL_REALLOCATE, .pointer = 1, .size = 2},
+    {"mi_ufree", CALL_FREE, .pointer = 1},
+    {"mi_free_small", CALL_FREE, .pointer = 1},
     {0},
 };
 

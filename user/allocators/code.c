@@ -15,7 +15,8 @@ enum {
 };
 
 struct code {
-    int fd;
+    const struct module *module;
+    struct symbol memset; /* looked up on demand */
     Elf *elf;
     struct decoder *decoder;
     GArray *segments;         /* GElf_Phdr of the executable ones */
@@ -88,19 +89,23 @@ static void read_slots(struct code *code, Elf_Data *relocations, Elf_Scn *symbol
     GElf_Shdr header;
     GElf_Rela relocation;
     GElf_Sym symbol;
-    if (!symbols || !gelf_getshdr(symbol_section, &header))
+    if (!gelf_getshdr(symbol_section, &header))
         return;
 
     for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
-        if (!arch_relocates_call_slot(GELF_R_TYPE(relocation.r_info)) ||
-            !gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
+        unsigned type = GELF_R_TYPE(relocation.r_info);
+        struct destination to = {0};
+        if (arch_relocates_by_resolver(type))
+            to.resolver = relocation.r_addend;
+        else if (!arch_relocates_call_slot(type) ||
+                 !gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
             continue;
-        struct destination *destination = g_new0(struct destination, 1);
-        if (symbol.st_shndx != SHN_UNDEF && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
-            destination->address = symbol.st_value;
+        else if (symbol.st_shndx != SHN_UNDEF && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
+            to.address = symbol.st_value;
         else
-            destination->import = elf_strptr(code->elf, header.sh_link, symbol.st_name);
-        g_hash_table_insert(code->slots, ADDRESS_KEY(relocation.r_offset), destination);
+            to.import = elf_strptr(code->elf, header.sh_link, symbol.st_name);
+        g_hash_table_insert(code->slots, ADDRESS_KEY(relocation.r_offset),
+                            g_memdup2(&to, sizeof to));
     }
 }
 
@@ -127,7 +132,7 @@ struct code *code_open(const struct module *module)
 {
     struct code *code = g_new(struct code, 1);
     *code = (struct code){
-        .fd = module_fd(module),
+        .module = module,
         .elf = module_begin_elf(module),
         .decoder = decoder_new(),
         .segments = g_array_new(false, false, sizeof(GElf_Phdr)),
@@ -160,7 +165,7 @@ static ssize_t read_bytes(const struct code *code, uint64_t address, uint8_t *by
         const GElf_Phdr *segment = &g_array_index(code->segments, GElf_Phdr, i);
         uint64_t offset = address - segment->p_vaddr;
         if (offset < segment->p_filesz)
-            return pread(code->fd, bytes, MIN(size, segment->p_filesz - offset),
+            return pread(module_fd(code->module), bytes, MIN(size, segment->p_filesz - offset),
                          (off_t)(segment->p_offset + offset));
     }
     return 0;
@@ -212,4 +217,17 @@ struct destination code_destination(struct code *code, const struct instruction 
     if (stub && stub->flow == FLOW_JUMP)
         named = slot_of(code, stub);
     return named ? *named : (struct destination){.address = instruction->target};
+}
+
+bool code_leads_to_memset(struct code *code, const struct instruction *instruction)
+{
+    static const char *const name = "memset";
+    struct destination to = code_destination(code, instruction);
+    if (!to.resolver)
+        return g_strcmp0(to.import, name) == 0;
+    if (!code->memset.name) {
+        module_find_symbols(code->module, &name, 1, &code->memset);
+        code->memset.name = name;
+    }
+    return to.resolver == code->memset.address;
 }

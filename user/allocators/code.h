@@ -18,13 +18,15 @@ const struct instruction *code_at(struct code *code, uint64_t address);
 /* The function around an address according to .eh_frame, where a cold part is one of its own. */
 const struct code_range *code_function(const struct code *code, uint64_t address);
 
-/* Where a jump or call leads once the linker's stubs are passed. Neither field is set if that is
+/* Where a jump or call leads once the linker's stubs are passed. No field is set if that is
  * only known at run time. */
 struct destination {
     uint64_t address;   /* in this module */
     const char *import; /* or the name of a function in another */
+    uint64_t resolver;  /* or the IFUNC resolver that chooses it */
 };
 struct destination code_destination(struct code *code, const struct instruction *instruction);
+bool code_leads_to_memset(struct code *code, const struct instruction *instruction);
 
 /* Addresses as the keys of a direct GHashTable. */
 #define ADDRESS_KEY(address) GSIZE_TO_POINTER(address)

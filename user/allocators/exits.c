@@ -117,5 +117,9 @@ bool exits_find(struct code *code, const struct body *body, GHashTable *taken, G
         g_array_set_size(points, length);
         covered &= add_point(&finder, instruction, REGISTER_BIT(arch_result_register()));
     }
+    /* memset returns its first argument. */
+    for (unsigned i = 0; i < body->clearings->len; i++)
+        covered &=
+            add_point(&finder, body->clearings->pdata[i], REGISTER_BIT(arch_argument_register(1)));
     return covered;
 }

@@ -39,7 +39,7 @@ bool pool_spec_parse(const char *text, struct pool_spec *pool, GError **error)
             text);
     if (parse_function(parts[0], &pool->allocate, &pool->size_argument, error) &&
         parse_function(parts[1], &pool->release, &pool->pointer_argument, error) &&
-        (strcmp(pool->allocate, pool->release) != 0 ||
+        (g_strcmp0(pool->allocate, pool->release) != 0 ||
          fail_usage(error, "%s can't both allocate and free; name two functions", pool->allocate)))
         return true;
     pool_spec_clear(pool);

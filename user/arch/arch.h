@@ -20,6 +20,8 @@ register_set arch_callee_saved_registers(void);
 bool arch_runs_machine(unsigned elf_machine);
 /* Whether a relocation fills a slot through which a function is called by name. */
 bool arch_relocates_call_slot(unsigned relocation_type);
+/* Whether it does so with the choice of the IFUNC resolver that its addend points to. */
+bool arch_relocates_by_resolver(unsigned relocation_type);
 
 enum flow {
     FLOW_NEXT,

@@ -38,6 +38,11 @@ bool arch_relocates_call_slot(unsigned relocation_type)
     return relocation_type == R_X86_64_JUMP_SLOT || relocation_type == R_X86_64_GLOB_DAT;
 }
 
+bool arch_relocates_by_resolver(unsigned relocation_type)
+{
+    return relocation_type == R_X86_64_IRELATIVE;
+}
+
 /* The whole register that a name is part of; none for vector and segment registers. */
 static register_set register_of(x86_reg name)
 {
