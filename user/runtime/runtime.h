@@ -52,8 +52,10 @@ struct runtime_type {
                                  const struct backtrace *backtrace);
     /* The last word on categories, their details and the notes, from what survey has read. It moves
      * bytes between categories and keeps the totals. The sites are still there at level summary,
-     * and process->exited tells whether the process can be read. */
-    void (*correct)(struct runtime *runtime, struct process_snapshot *process);
+     * and process->exited tells whether the process can be read. A site's id is its number in the
+     * ledger, which is NULL for a process that is not traced. */
+    void (*correct)(struct runtime *runtime, struct process_snapshot *process,
+                    struct ledger *ledger);
 };
 
 /* Returns the runtime that lives in the module, or NULL. It is called when the module is mapped,
