@@ -143,6 +143,7 @@ static const struct entry_point mimalloc_entries[] = {
     {"mi_umalloc", CALL_ALLOCATE, .size = 1},
     {"mi_umalloc_small", CALL_ALLOCATE, .size = 1},
     {"mi_umalloc_aligned", CALL_ALLOCATE, .size = 1},
+    {"mi_uzalloc_small", CALL_ALLOCATE, .size = 1},
     {"mi_uzalloc_aligned", CALL_ALLOCATE, .size = 1},
     {"mi_ucalloc", CALL_ALLOCATE, .size = 2, .count = 1},
     {"mi_urealloc", CALL_REALLOCATE, .pointer = 1, .size = 2},
