@@ -18,6 +18,7 @@ enum system_call {
 };
 
 #define RED_ZONE 128
+#define ZERO_FLAG 0x40
 #define TS_COMPAT 0x2
 
 struct user_registers {
@@ -32,6 +33,11 @@ static __always_inline struct user_registers arch_user_registers(const struct pt
 static __always_inline __u64 arch_result(const struct pt_regs *regs)
 {
     return regs->ax;
+}
+
+static __always_inline bool arch_compared_equal(const struct pt_regs *regs)
+{
+    return regs->flags & ZERO_FLAG;
 }
 
 /* The verifier allows no variable index into a probe's registers. The barriers keep the compiler

@@ -130,6 +130,9 @@ static __always_inline int on_probe(struct pt_regs *regs)
         return 0;
     }
     count_trap(&caller);
+    if (as.probe.condition != WHEN_ALWAYS &&
+        arch_compared_equal(regs) != (as.probe.condition == WHEN_EQUAL))
+        return 0;
 
     __u64 sp = arch_user_registers(regs).sp;
     __u64 pointer = as.probe.pointer == OPERAND_NONE ? 0 : arch_register(regs, as.probe.pointer);

@@ -14,6 +14,13 @@ enum call_kind {
     CALL_EXIT,   /* the process is about to end */
 };
 
+/* When a CALL_RESULT on a branch counts, by the outcome of the comparison before it. */
+enum call_condition {
+    WHEN_ALWAYS,
+    WHEN_EQUAL,
+    WHEN_NOT_EQUAL,
+};
+
 /* An operand is a register, given as its index among the 64-bit words of struct pt_regs. */
 #define OPERAND_NONE 0xff
 
@@ -26,5 +33,5 @@ struct call_probe {
     __u8 has_return_probe; /* else its result comes from CALL_RESULT probes */
     __u8 heap;             /* 0 for every general allocator; each pool has a number of its own */
     __u8 allocator;        /* index among the process's allocators */
-    __u8 unused;
+    __u8 condition;
 };

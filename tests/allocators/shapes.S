@@ -245,6 +245,19 @@ one_sided_exit2:
     ret
 end one_sided_malloc
 
+function untaken_malloc
+untaken_entrance:
+    push %rbx
+    pop %rbx
+untaken_exit1:
+    je 1f
+    mov %r9, %rax
+    ret
+1:  mov %r8, %rax
+untaken_exit2:
+    ret
+end untaken_malloc
+
 function framed_malloc
 framed_entrance:
     push %rbx

@@ -119,9 +119,21 @@ static void test_exits(void **state)
             const struct probe_point *point = labelled(found, rows[i].prefix, label);
             assert_int_equal(point->call.kind, CALL_RESULT);
             assert_int_equal(point->call.pointer, rows[i].holder);
+            assert_int_equal(point->call.condition, WHEN_ALWAYS);
             assert_int_equal(point->emulated, rows[i].emulated);
         }
     }
+}
+
+static void test_exit_on_a_branch_not_taken(void **state)
+{
+    (void)state;
+    g_autoptr(GPtrArray) found = shape(THROWING_SHAPES, "untaken_");
+    const struct call_probe *fast = &labelled(found, "untaken_", "exit1")->call;
+    assert_int_equal(fast->condition, WHEN_NOT_EQUAL);
+    assert_int_equal(fast->pointer, REGISTER(r9));
+    assert_int_equal(labelled(found, "untaken_", "exit2")->call.condition, WHEN_ALWAYS);
+    assert_int_equal(((struct allocator *)found->pdata[0])->points->len, 3);
 }
 
 static GPtrArray *pool(const char *path, const char *text, struct allocator_search search)
@@ -212,6 +224,7 @@ int main(void)
         cmocka_unit_test(test_no_safe_place),
         cmocka_unit_test(test_stubs_and_resolvers),
         cmocka_unit_test(test_exits),
+        cmocka_unit_test(test_exit_on_a_branch_not_taken),
         cmocka_unit_test(test_pool_prefers_exits),
         cmocka_unit_test(test_pool_with_hidden_exits),
         cmocka_unit_test(test_pool_that_is_already_an_allocator),

@@ -174,7 +174,7 @@ static ssize_t read_bytes(const struct code *code, uint64_t address, uint8_t *by
 const struct instruction *code_at(struct code *code, uint64_t address)
 {
     struct instruction *known = g_hash_table_lookup(code->instructions, ADDRESS_KEY(address));
-    if (known || g_hash_table_size(code->instructions) >= MOST_INSTRUCTIONS)
+    if (known || !address || g_hash_table_size(code->instructions) >= MOST_INSTRUCTIONS)
         return known;
 
     uint8_t bytes[ARCH_LONGEST_INSTRUCTION];

@@ -12,7 +12,8 @@ struct code *code_open(const struct module *module);
 void code_free(struct code *code);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Code, code_free)
 
-/* The instruction, which lives as long as the code; NULL if there is none that we can decode. */
+/* The instruction, which lives as long as the code. NULL if there is none that we can decode, and
+ * for the address 0, which stands for a target that is not known. */
 const struct instruction *code_at(struct code *code, uint64_t address);
 
 /* The function around an address according to .eh_frame, where a cold part is one of its own. */

@@ -68,6 +68,29 @@ static bool add_point(struct finder *finder, const struct instruction *at, regis
     return true;
 }
 
+/* A fast path often ends with a branch that it does not take. Only that side gets a condition, so
+ * that two returns never ask for opposite ones at one address. */
+static bool add_untaken_branch(struct finder *finder, const struct instruction *branch)
+{
+    register_set holder = result_holder(finder, branch->next, 0);
+    if (branch->test == TAKEN_OTHERWISE || !branch->emulated || !holder ||
+        !add_point(finder, branch, holder))
+        return false;
+    g_array_index(finder->points, struct probe_point, finder->points->len - 1).call.condition =
+        branch->test == TAKEN_IF_EQUAL ? WHEN_NOT_EQUAL : WHEN_EQUAL;
+    return true;
+}
+
+static bool cover_from_before(struct finder *finder, const struct instruction *instruction);
+
+static bool cover_step(struct finder *finder, const struct instruction *from, uint64_t to)
+{
+    register_set holder = result_holder(finder, from->address, 0);
+    if (!holder)
+        return from->target != to && add_untaken_branch(finder, from);
+    return from->emulated ? add_point(finder, from, holder) : cover_from_before(finder, from);
+}
+
 /* Covers every path that leads to an instruction with a probe on an emulated one before it. */
 static bool cover_from_before(struct finder *finder, const struct instruction *instruction)
 {
@@ -79,13 +102,9 @@ static bool cover_from_before(struct finder *finder, const struct instruction *i
     if (!sources)
         return instruction->is_filler; /* anything else is entered in a way that we can't see */
 
-    for (unsigned i = 0; i < sources->len; i++) {
-        const struct instruction *source = sources->pdata[i];
-        register_set holder = result_holder(finder, source->address, 0);
-        if (!holder || !(source->emulated ? add_point(finder, source, holder)
-                                          : cover_from_before(finder, source)))
+    for (unsigned i = 0; i < sources->len; i++)
+        if (!cover_step(finder, sources->pdata[i], instruction->address))
             return false;
-    }
     return true;
 }
 

@@ -32,9 +32,17 @@ enum flow {
     FLOW_TRAP,
 };
 
+/* What a branch tests, as far as a probe on it can tell. */
+enum branch_test {
+    TAKEN_OTHERWISE,
+    TAKEN_IF_EQUAL,
+    TAKEN_IF_NOT_EQUAL,
+};
+
 struct instruction {
     uint64_t address, next;
     enum flow flow;
+    enum branch_test test;
     uint64_t target; /* 0 if it is computed at run time */
     uint64_t slot;   /* the fixed address that a computed target is loaded from, or 0 */
 

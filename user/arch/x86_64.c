@@ -241,6 +241,8 @@ bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, 
         return false;
 
     *instruction = (struct instruction){.address = address, .next = next, .flow = flow_of(decoder)};
+    if (decoded->id == X86_INS_JE || decoded->id == X86_INS_JNE)
+        instruction->test = decoded->id == X86_INS_JE ? TAKEN_IF_EQUAL : TAKEN_IF_NOT_EQUAL;
     instruction->is_filler = decoded->id == X86_INS_NOP || decoded->id == X86_INS_ENDBR64;
     if (!instruction->is_filler)
         describe_registers(decoder, instruction);
