@@ -206,12 +206,22 @@ bool report_file_write(struct report_file *file, int64_t unix_time_ms, report_fi
     return name_failure(done, path, error);
 }
 
-int report_file_create(struct report_file *file, int64_t unix_time_ms, GError **error)
+static bool is_vacant(const struct place *place, GError **error)
 {
-    g_autofree char *path = next_path(file, unix_time_ms);
-    file->written++;
-    struct draft draft;
-    bool done = draft_begin(&draft, path, error) && draft_publish(&draft, error);
+    if (is_stream(place))
+        return fail(error, "this format needs a regular file");
+    return !place->exists || !S_ISREG(place->status.st_mode) || place->status.st_size == 0 ||
+           fail(error, "it exists, and a recording is never replaced; remove it, or put %%t in the "
+                       "name to get a new file each time");
+}
+
+int report_file_create(const char *pattern, GError **error)
+{
+    g_autofree char *path =
+        next_path(&(struct report_file){.pattern = (char *)pattern}, g_get_real_time() / 1000);
+    struct draft draft = {.fd = -1};
+    bool done = place_find(path, &draft.place, error) && is_vacant(&draft.place, error) &&
+                draft_create(&draft, error) && draft_publish(&draft, error);
     int fd = done ? g_steal_fd(&draft.fd) : -1;
     draft_end(&draft);
     name_failure(done, path, error);

@@ -23,8 +23,9 @@ bool report_file_write(struct report_file *file, int64_t unix_time_ms, report_fi
                        void *context, GError **error);
 
 /* For a format that updates its file in place. Puts a new, empty file there, and returns a
- * descriptor for reading and writing it, or -1. A stream is refused. */
-int report_file_create(struct report_file *file, int64_t unix_time_ms, GError **error);
+ * descriptor for reading and writing it, or -1. A stream is refused, and so is a file that holds
+ * anything. */
+int report_file_create(const char *pattern, GError **error);
 
 /* Writes a report in one piece, so that an unbuffered stream costs no system call per line. */
 bool report_stream_write(FILE *stream, report_file_filler *fill, void *context, GError **error);

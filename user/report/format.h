@@ -29,4 +29,5 @@ struct format {
 const struct format *format_by_name(const char *name, GError **error);
 const struct format *format_by_extension(const char *path, GError **error);
 
-report_writer text_write, nmt_write, json_write;
+report_writer text_write, nmt_write, json_write, collapsed_write, pprof_write, html_write;
+extern const struct stateful_writer recording_writer, live_writer;

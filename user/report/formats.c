@@ -5,9 +5,10 @@
 #include <string.h>
 
 static const struct format formats[] = {
-    {"text", ".txt", text_write, NULL},
-    {"nmt", NULL, nmt_write, NULL},
-    {"json", ".json", json_write, NULL},
+    {"text", ".txt", text_write, NULL},  {"nmt", NULL, nmt_write, NULL},
+    {"json", ".json", json_write, NULL}, {"collapsed", ".collapsed", collapsed_write, NULL},
+    {"live", NULL, NULL, &live_writer},  {NULL, ".html", html_write, NULL},
+    {NULL, ".pb.gz", pprof_write, NULL}, {NULL, ".nmt", NULL, &recording_writer},
 };
 
 static void add_choice(GString *choices, const char *choice)

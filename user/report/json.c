@@ -1,6 +1,7 @@
 /* One object on one line. Sites are many and share their frames, so each frame and string is
  * encoded once and a site is printed around them; a tree of 50,000 sites would take seconds. */
 #include "report/format.h"
+#include "snapshot/naming.h"
 
 #include <inttypes.h>
 #include <jansson.h>
@@ -68,12 +69,6 @@ static const char *encode_string(struct encoder *encoder, const char *text)
 
 static const char *encode_frame(struct encoder *encoder, const struct frame *frame)
 {
-    static const char *const kinds[] = {
-        [FRAME_NATIVE] = "native",
-        [FRAME_KERNEL] = "kernel",
-        [FRAME_JIT] = "jit",
-        [FRAME_JAVA] = "java",
-    };
     const char *known = g_hash_table_lookup(encoder->encoded, frame);
     if (known)
         return known;
@@ -82,7 +77,7 @@ static const char *encode_frame(struct encoder *encoder, const struct frame *fra
     set(object, "module", string(frame->module));
     set(object, "file", string(frame->file));
     set(object, "line", number_or_null(frame->line));
-    set(object, "kind", json_string(kinds[frame->kind]));
+    set(object, "kind", json_string(frame_kind_name(frame->kind)));
     set(object, "address", json_sprintf("0x%" PRIx64, frame->address));
     set(object, "inlined", json_boolean(frame->inlined));
     return remember(encoder, frame, object);
@@ -107,11 +102,6 @@ static void write_blocks(FILE *out, const GArray *blocks)
 
 static void write_site(struct encoder *encoder, const struct site *site)
 {
-    static const char *const verdicts[] = {
-        [VERDICT_UNKNOWN] = "unknown",
-        [VERDICT_STEADY] = "steady",
-        [VERDICT_GROWING] = "growing",
-    };
     FILE *out = encoder->out;
     char rate[G_ASCII_DTOSTR_BUF_SIZE], tid[16] = "null";
     g_ascii_formatd(rate, sizeof rate, "%.10g", round(site->growth_bytes_per_second * 100) / 100);
@@ -124,7 +114,7 @@ static void write_site(struct encoder *encoder, const struct site *site)
             "\"growth_bytes_per_second\":%s",
             site->id, site_kind_name(site->kind), encode_string(encoder, site->category),
             encode_string(encoder, site->allocator), encode_string(encoder, site->thread_name), tid,
-            truth(site->estimated), truth(site->pooled), verdicts[site->verdict], rate);
+            truth(site->estimated), truth(site->pooled), verdict_name(site->verdict), rate);
     fprintf(out,
             ",\"peak_bytes\":%" PRIu64 ",\"live_bytes\":%" PRIu64 ",\"live_count\":%" PRIu64
             ",\"total_bytes\":%" PRIu64 ",\"total_count\":%" PRIu64 ",\"doubtful_bytes\":%" PRIu64

@@ -6,6 +6,14 @@
 #include <stdint.h>
 
 struct snapshot;
+struct timeline;
+
+/* What makes a stack wide in a profile. */
+enum weight {
+    WEIGHT_BYTES,
+    WEIGHT_COUNT,
+    WEIGHT_RESIDENT,
+};
 
 struct report_options {
     const char *format; /* for the terminal */
@@ -15,6 +23,10 @@ struct report_options {
     uint64_t scale; /* bytes per unit; 0 lets the format choose */
     bool threads;
     bool ignore_free;
+    bool hide_native;
+    enum weight weight;
+    bool replaying;                  /* from a recording: one report, and no tracer to stop */
+    const struct timeline *timeline; /* for the HTML chart, or NULL; outputs keep their own */
     bool summary_only;               /* leave out the sites, whatever the level */
     const struct snapshot *baseline; /* what to show differences from, or NULL */
     bool pair_by_name;               /* the baseline is of another run, so pids mean nothing */

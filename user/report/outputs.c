@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "report/file.h"
 #include "report/format.h"
+#include "report/hide_native.h"
+#include "report/timeline.h"
 
 #include <sys/stat.h>
 
@@ -16,6 +18,7 @@ struct outputs {
     const struct report_options *options;
     FILE *terminal;
     GArray *all; /* struct output */
+    struct timeline *timeline;
 };
 
 struct job {
@@ -40,6 +43,8 @@ static bool add_output(struct outputs *outputs, const struct format *format, con
         return false;
     if (!format->stateful && path && !(output.file = report_file_open(path, error)))
         return false;
+    if (format->write == html_write && !outputs->timeline)
+        outputs->timeline = timeline_new();
     g_array_append_val(outputs->all, output);
     return true;
 }
@@ -87,7 +92,13 @@ struct outputs *outputs_open(const struct report_options *options, FILE *termina
 void outputs_close(struct outputs *outputs)
 {
     g_array_unref(outputs->all);
+    g_clear_pointer(&outputs->timeline, timeline_free);
     g_free(outputs);
+}
+
+struct timeline *outputs_timeline(struct outputs *outputs)
+{
+    return outputs->timeline;
 }
 
 static void run_job(FILE *out, void *context)
@@ -97,11 +108,11 @@ static void run_job(FILE *out, void *context)
 }
 
 static bool write_output(struct outputs *outputs, struct output *output, struct snapshot *snapshot,
-                         GError **error)
+                         struct job job, GError **error)
 {
     if (output->state)
         return output->format->stateful->write(output->state, snapshot, error);
-    struct job job = {output->format->write, snapshot, outputs->options};
+    job.write = output->format->write;
     if (output->file)
         return report_file_write(output->file, snapshot->unix_time_ms, run_job, &job, error);
     if (report_stream_write(outputs->terminal, run_job, &job, error))
@@ -112,10 +123,20 @@ static bool write_output(struct outputs *outputs, struct output *output, struct 
 
 bool outputs_write(struct outputs *outputs, struct snapshot *snapshot, GError **error)
 {
+    struct report_options options = *outputs->options;
+    options.timeline = outputs->timeline;
+    if (outputs->timeline)
+        timeline_add(outputs->timeline, snapshot);
+    /* Stateful formats get the snapshot as it is, so that a recording keeps every frame. */
+    g_autoptr(Snapshot) shown = options.hide_native ? hide_native(snapshot) : NULL;
+    g_autoptr(Snapshot) baseline = shown && options.baseline ? hide_native(options.baseline) : NULL;
+    options.baseline = baseline ? baseline : options.baseline;
+    struct job job = {.snapshot = shown ? shown : snapshot, .options = &options};
+
     bool done = true;
     for (guint i = 0; i < outputs->all->len; i++) {
         struct output *output = &g_array_index(outputs->all, struct output, i);
-        done &= write_output(outputs, output, snapshot, done ? error : NULL);
+        done &= write_output(outputs, output, snapshot, job, done ? error : NULL);
     }
     return done;
 }

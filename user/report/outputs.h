@@ -12,5 +12,8 @@ struct outputs;
 struct outputs *outputs_open(const struct report_options *options, FILE *terminal, GError **error);
 void outputs_close(struct outputs *outputs);
 
+/* What the outputs have seen so far, for a replay to add to. NULL if none of them draws it. */
+struct timeline *outputs_timeline(struct outputs *outputs);
+
 /* Tries every output, and reports the first failure. */
 bool outputs_write(struct outputs *outputs, struct snapshot *snapshot, GError **error);

@@ -84,3 +84,24 @@ bool process_called_exec(const struct snapshot *snapshot, const struct process_s
     }
     return false;
 }
+
+const char *frame_kind_name(enum frame_kind kind)
+{
+    static const char *const kinds[] = {
+        [FRAME_NATIVE] = "native",
+        [FRAME_KERNEL] = "kernel",
+        [FRAME_JIT] = "jit",
+        [FRAME_JAVA] = "java",
+    };
+    return kinds[kind];
+}
+
+const char *verdict_name(enum verdict verdict)
+{
+    static const char *const verdicts[] = {
+        [VERDICT_UNKNOWN] = "unknown",
+        [VERDICT_STEADY] = "steady",
+        [VERDICT_GROWING] = "growing",
+    };
+    return verdicts[verdict];
+}

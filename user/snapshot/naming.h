@@ -21,3 +21,7 @@ const char *site_noun(const struct site *site);
 
 /* Whether the process ended by calling exec, rather than by exiting. */
 bool process_called_exec(const struct snapshot *snapshot, const struct process_snapshot *process);
+
+/* These two return constants. */
+const char *frame_kind_name(enum frame_kind kind);
+const char *verdict_name(enum verdict verdict);
