@@ -1,7 +1,10 @@
 #include "runtime/runtime.h"
 
+#include "runtime/glibc/glibc.h"
+
 /* A virtual machine comes before the C library under it, since the earlier label holds. */
 static const struct runtime_type *const TYPES[] = {
+    &GLIBC_RUNTIME,
     NULL,
 };
 

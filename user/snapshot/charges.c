@@ -1,7 +1,7 @@
 #include "snapshot/charges.h"
 
 #include "analysis/categories.h"
-#include "snapshot/heaps.h"
+#include "snapshot/heap_tally.h"
 
 /* What one entry of the second level of page tables covers. */
 #define HUGE_PAGE_SIZE ((uint64_t)getpagesize() * getpagesize() / sizeof(uint64_t))

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "runtime/runtime.h"
 #include "snapshot/charges.h"
-#include "snapshot/heaps.h"
+#include "snapshot/heap_tally.h"
 #include "snapshot/landmarks.h"
 
 #define UNWALKED_HEAP "malloc heap"
@@ -99,15 +99,15 @@ static struct reading *divide(const struct reading_request *request, struct surv
     g_autoptr(GArray) pieces =
         layout_new(survey, request->rules, request->cut->regions, request->origins,
                    observation_has_allocator(request->observation));
-    struct heaps *heaps = heaps_new(survey, pieces);
+    struct heap_tally *tally = heap_tally_new(survey, pieces);
     if (request->observation->ledger) {
         struct charges charges = {request, reading, survey->residency, pieces};
         charge_blocks(&charges);
         charge_pages(&charges);
         charge_regions(&charges);
     }
-    heaps_settle(heaps, reading->process, reading->pinned);
-    heaps_free(heaps);
+    heap_tally_settle(tally, reading->process, reading->pinned);
+    heap_tally_free(tally);
     settle_pieces(request, reading, pieces);
     reading->process->threads = survey->threads->len;
     reading->complete = residency_is_complete(survey->residency);

@@ -1,4 +1,4 @@
-#include "snapshot/heaps.h"
+#include "snapshot/heap_tally.h"
 
 #include "analysis/categories.h"
 #include "base/units.h"
@@ -16,7 +16,7 @@ struct heap {
     struct usage untraced, overhead, free; /* traced blocks count as overhead until the end */
 };
 
-struct heaps {
+struct heap_tally {
     struct survey *survey;
     GHashTable *by_label;
     GHashTable *sizes; /* from the size of untraced blocks to its struct size_count */
@@ -36,34 +36,34 @@ static void heap_free(void *data)
     g_free(heap);
 }
 
-struct heaps *heaps_new(struct survey *survey, GArray *pieces)
+struct heap_tally *heap_tally_new(struct survey *survey, GArray *pieces)
 {
-    struct heaps *heaps = g_new0(struct heaps, 1);
-    heaps->survey = survey;
-    heaps->by_label = g_hash_table_new_full(NULL, NULL, NULL, heap_free);
-    heaps->sizes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    struct heap_tally *tally = g_new0(struct heap_tally, 1);
+    tally->survey = survey;
+    tally->by_label = g_hash_table_new_full(NULL, NULL, NULL, heap_free);
+    tally->sizes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     for (guint i = 0; i < pieces->len; i++) {
         struct piece *piece = &g_array_index(pieces, struct piece, i);
         const struct label *label = piece->label;
         if (!label || (label->kind != LABEL_HEAP && label->kind != LABEL_BLOCK))
             continue;
-        piece->heap = g_hash_table_lookup(heaps->by_label, label);
+        piece->heap = g_hash_table_lookup(tally->by_label, label);
         if (!piece->heap) {
             piece->heap = g_new(struct heap, 1);
             *piece->heap =
                 (struct heap){.label = label, .pieces = g_ptr_array_new(), .block_site = -1};
-            g_hash_table_insert(heaps->by_label, (void *)label, piece->heap);
+            g_hash_table_insert(tally->by_label, (void *)label, piece->heap);
         }
         g_ptr_array_add(piece->heap->pieces, piece);
     }
-    return heaps;
+    return tally;
 }
 
-void heaps_free(struct heaps *heaps)
+void heap_tally_free(struct heap_tally *tally)
 {
-    g_hash_table_unref(heaps->by_label);
-    g_hash_table_unref(heaps->sizes);
-    g_free(heaps);
+    g_hash_table_unref(tally->by_label);
+    g_hash_table_unref(tally->sizes);
+    g_free(tally);
 }
 
 static uint64_t page_index(const struct heap *heap, uint64_t address)
@@ -108,76 +108,76 @@ static bool is_traced(const struct heap *heap, uint64_t address)
 }
 
 /* Returns the resident bytes of the range. */
-static uint64_t tally(const struct heaps *heaps, struct usage *part, uint64_t start, uint64_t end)
+static uint64_t add_range(const struct heap_tally *tally, struct usage *part, uint64_t start, uint64_t end)
 {
-    struct weight weight = residency_weigh(heaps->survey->residency, start, end);
+    struct weight weight = residency_weigh(tally->survey->residency, start, end);
     usage_add(part, &(struct usage){end - start, end - start, weight.resident, weight.swap});
     return weight.resident;
 }
 
-static void count_untraced(struct heaps *heaps, uint64_t size)
+static void count_untraced(struct heap_tally *tally, uint64_t size)
 {
-    if (!heaps->last_size || heaps->last_size->size != size)
-        heaps->last_size = g_hash_table_lookup(heaps->sizes, (void *)size);
-    if (!heaps->last_size) {
-        heaps->last_size = g_memdup2(&(struct size_count){size, 0}, sizeof(struct size_count));
-        g_hash_table_insert(heaps->sizes, (void *)size, heaps->last_size);
+    if (!tally->last_size || tally->last_size->size != size)
+        tally->last_size = g_hash_table_lookup(tally->sizes, (void *)size);
+    if (!tally->last_size) {
+        tally->last_size = g_memdup2(&(struct size_count){size, 0}, sizeof(struct size_count));
+        g_hash_table_insert(tally->sizes, (void *)size, tally->last_size);
     }
-    heaps->last_size->count++;
-    heaps->summary->untraced_count++;
-    heaps->summary->untraced_bytes += size;
+    tally->last_size->count++;
+    tally->summary->untraced_count++;
+    tally->summary->untraced_bytes += size;
 }
 
 /* Free bytes that share a page with a live block stay for as long as it does. */
-static void charge_pinned(const struct heaps *heaps, uint64_t start, uint64_t end)
+static void charge_pinned(const struct heap_tally *tally, uint64_t start, uint64_t end)
 {
-    const struct heap *heap = heaps->current;
+    const struct heap *heap = tally->current;
     for (uint64_t next; heap->page_sites && start < end; start = next) {
         next = MIN(page_ceiling(start + 1), end);
         uint32_t site = heap->page_sites[page_index(heap, start)];
         if (site)
-            heaps->pinned[site - 1] +=
-                residency_weigh(heaps->survey->residency, start, next).resident;
+            tally->pinned[site - 1] +=
+                residency_weigh(tally->survey->residency, start, next).resident;
     }
 }
 
 static void visit_extent(const struct extent *extent, void *context)
 {
-    struct heaps *heaps = context;
-    struct heap *heap = heaps->current;
+    struct heap_tally *tally = context;
+    struct heap *heap = tally->current;
     uint64_t start = extent->start, end = MIN(extent->end, heap->label->end);
     if (start >= end)
         return;
     if (extent->kind == EXTENT_TRIMMABLE) {
-        heaps->summary->trimmable += tally(heaps, &heap->free, start, end);
+        tally->summary->trimmable += add_range(tally, &heap->free, start, end);
     } else if (extent->kind == EXTENT_FREE) {
-        tally(heaps, &heap->free, start, end);
-        charge_pinned(heaps, start, end);
+        add_range(tally, &heap->free, start, end);
+        charge_pinned(tally, start, end);
     } else if (extent->kind == EXTENT_BOOKKEEPING || is_traced(heap, extent->block)) {
-        tally(heaps, &heap->overhead, start, end);
+        add_range(tally, &heap->overhead, start, end);
     } else {
-        tally(heaps, &heap->overhead, start, extent->block);
-        tally(heaps, &heap->untraced, extent->block, end);
-        count_untraced(heaps, end - extent->block);
+        add_range(tally, &heap->overhead, start, extent->block);
+        add_range(tally, &heap->untraced, extent->block, end);
+        count_untraced(tally, end - extent->block);
     }
 }
 
-static void walk(struct heaps *heaps, struct heap *heap)
+static void walk(struct heap_tally *tally, struct heap *heap)
 {
     const struct label *label = heap->label;
-    heaps->current = heap;
+    tally->current = heap;
     if (label->kind == LABEL_BLOCK) {
         struct extent whole = {EXTENT_BLOCK, label->start, label->end, label->start + GRANULE};
-        visit_extent(&whole, heaps);
+        visit_extent(&whole, tally);
     } else {
-        label->runtime->type->walk_heap(label->runtime, heaps->survey, label, visit_extent, heaps);
-        heaps->summary->walked = true;
+        label->runtime->type->walk_heap(label->runtime, tally->survey, label, visit_extent, tally);
+        tally->summary->walked = true;
     }
-    heaps->summary->free_bytes += heap->free.committed;
-    heaps->summary->free_resident += heap->free.resident;
+    tally->summary->free_bytes += heap->free.committed;
+    tally->summary->free_resident += heap->free.resident;
 }
 
-static void describe_use(const struct heaps *heaps, const struct heap *heap)
+static void describe_use(const struct heap_tally *tally, const struct heap *heap)
 {
     const char *name = heap->label->owner;
     g_autofree char *unused = g_strdup_printf("%s: reserved", name);
@@ -190,7 +190,7 @@ static void describe_use(const struct heaps *heaps, const struct heap *heap)
         if (heap->label->kind == LABEL_BLOCK)
             entry->site = heap->block_site;
         else if (i == 0 || !entry->protection)
-            entry->owner = g_string_chunk_insert(heaps->survey->strings, i ? unused : used);
+            entry->owner = g_string_chunk_insert(tally->survey->strings, i ? unused : used);
     }
 }
 
@@ -245,19 +245,19 @@ static int compare_sizes(const void *a, const void *b)
     return (left_bytes < right_bytes) - (left_bytes > right_bytes);
 }
 
-void heaps_settle(struct heaps *heaps, struct process_snapshot *process, uint64_t *pinned)
+void heap_tally_settle(struct heap_tally *tally, struct process_snapshot *process, uint64_t *pinned)
 {
-    heaps->summary = &process->heap;
-    heaps->pinned = pinned;
-    process->heap.arenas = heaps->survey->arenas;
-    g_autoptr(GList) all = g_hash_table_get_values(heaps->by_label);
+    tally->summary = &process->heap;
+    tally->pinned = pinned;
+    process->heap.arenas = tally->survey->arenas;
+    g_autoptr(GList) all = g_hash_table_get_values(tally->by_label);
     for (GList *link = all; link; link = link->next) {
-        walk(heaps, link->data);
-        describe_use(heaps, link->data);
+        walk(tally, link->data);
+        describe_use(tally, link->data);
         settle(process, link->data);
     }
 
-    g_autoptr(GList) sizes = g_list_sort(g_hash_table_get_values(heaps->sizes), compare_sizes);
+    g_autoptr(GList) sizes = g_list_sort(g_hash_table_get_values(tally->sizes), compare_sizes);
     GList *link = sizes;
     for (int i = 0; link && i < COMMON_SIZES; i++, link = link->next)
         process->heap.common_sizes[i] = *(struct size_count *)link->data;

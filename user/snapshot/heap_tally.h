@@ -4,11 +4,11 @@
 
 #include "snapshot/layout.h"
 
-struct heaps;
+struct heap_tally;
 
 /* Gives each piece that is labelled as a heap or a block its struct heap. */
-struct heaps *heaps_new(struct survey *survey, GArray *pieces);
-void heaps_free(struct heaps *heaps);
+struct heap_tally *heap_tally_new(struct survey *survey, GArray *pieces);
+void heap_tally_free(struct heap_tally *tally);
 
 /* Each records what a site took from one piece of the heap. */
 void heap_note_block(struct heap *heap, const struct block *block, const struct usage *taken);
@@ -16,4 +16,4 @@ void heap_note_pages(struct heap *heap, const struct usage *taken);
 
 /* Walks the heaps, and empties their pieces into the categories and the summary of the process.
  * pinned has one figure for each site that was noted, and gains the free bytes that it pins. */
-void heaps_settle(struct heaps *heaps, struct process_snapshot *process, uint64_t *pinned);
+void heap_tally_settle(struct heap_tally *tally, struct process_snapshot *process, uint64_t *pinned);
