@@ -1,6 +1,6 @@
 /* One object on one line. Sites are many and share their frames, so each frame and string is
  * encoded once and a site is printed around them; a tree of 50,000 sites would take seconds. */
-#include "report/format.h"
+#include "report/json.h"
 #include "snapshot/naming.h"
 
 #include <inttypes.h>
@@ -11,11 +11,6 @@
 #define SCHEMA 1
 /* ASCII, so that no character of a target's choosing reaches a terminal. */
 #define DUMP_FLAGS (JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY | JSON_REAL_PRECISION(12))
-
-struct encoder {
-    FILE *out;
-    GHashTable *encoded; /* from the address of a frame or a string to its JSON */
-};
 
 static json_t *string(const char *text)
 {
@@ -61,7 +56,7 @@ static const char *remember(struct encoder *encoder, const void *key, json_t *va
     return text;
 }
 
-static const char *encode_string(struct encoder *encoder, const char *text)
+const char *json_encode_string(struct encoder *encoder, const char *text)
 {
     const char *known = g_hash_table_lookup(encoder->encoded, text);
     return known ? known : remember(encoder, text, string(text));
@@ -112,9 +107,10 @@ static void write_site(struct encoder *encoder, const struct site *site)
             "{\"id\":%" PRIu32 ",\"kind\":\"%s\",\"category\":%s,\"allocator\":%s,\"thread\":%s,"
             "\"tid\":%s,\"estimated\":%s,\"pooled\":%s,\"verdict\":\"%s\","
             "\"growth_bytes_per_second\":%s",
-            site->id, site_kind_name(site->kind), encode_string(encoder, site->category),
-            encode_string(encoder, site->allocator), encode_string(encoder, site->thread_name), tid,
-            truth(site->estimated), truth(site->pooled), verdict_name(site->verdict), rate);
+            site->id, site_kind_name(site->kind), json_encode_string(encoder, site->category),
+            json_encode_string(encoder, site->allocator),
+            json_encode_string(encoder, site->thread_name), tid, truth(site->estimated),
+            truth(site->pooled), verdict_name(site->verdict), rate);
     fprintf(out,
             ",\"peak_bytes\":%" PRIu64 ",\"live_bytes\":%" PRIu64 ",\"live_count\":%" PRIu64
             ",\"total_bytes\":%" PRIu64 ",\"total_count\":%" PRIu64 ",\"doubtful_bytes\":%" PRIu64
@@ -248,11 +244,10 @@ static void write_process(struct encoder *encoder, const struct process_snapshot
             fputc(',', encoder->out);
         write_site(encoder, &g_array_index(process->sites, struct site, i));
     }
-    fputs("]}", encoder->out);
+    fputc(']', encoder->out);
 }
 
-void json_write(FILE *out, const struct snapshot *snapshot,
-                G_GNUC_UNUSED const struct report_options *options)
+void json_write_with(FILE *out, const struct snapshot *snapshot, json_extension *extend)
 {
     g_autoptr(GHashTable) encoded = g_hash_table_new_full(NULL, NULL, NULL, free);
     struct encoder encoder = {out, encoded};
@@ -266,6 +261,15 @@ void json_write(FILE *out, const struct snapshot *snapshot,
         if (i)
             fputc(',', out);
         write_process(&encoder, snapshot->processes->pdata[i]);
+        if (extend)
+            extend(&encoder, snapshot->processes->pdata[i]);
+        fputc('}', out);
     }
     fputs("]}\n", out);
+}
+
+void json_write(FILE *out, const struct snapshot *snapshot,
+                G_GNUC_UNUSED const struct report_options *options)
+{
+    json_write_with(out, snapshot, NULL);
 }

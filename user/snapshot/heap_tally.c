@@ -108,7 +108,8 @@ static bool is_traced(const struct heap *heap, uint64_t address)
 }
 
 /* Returns the resident bytes of the range. */
-static uint64_t add_range(const struct heap_tally *tally, struct usage *part, uint64_t start, uint64_t end)
+static uint64_t add_range(const struct heap_tally *tally, struct usage *part, uint64_t start,
+                          uint64_t end)
 {
     struct weight weight = residency_weigh(tally->survey->residency, start, end);
     usage_add(part, &(struct usage){end - start, end - start, weight.resident, weight.swap});

@@ -16,4 +16,5 @@ void heap_note_pages(struct heap *heap, const struct usage *taken);
 
 /* Walks the heaps, and empties their pieces into the categories and the summary of the process.
  * pinned has one figure for each site that was noted, and gains the free bytes that it pins. */
-void heap_tally_settle(struct heap_tally *tally, struct process_snapshot *process, uint64_t *pinned);
+void heap_tally_settle(struct heap_tally *tally, struct process_snapshot *process,
+                       uint64_t *pinned);

@@ -73,7 +73,8 @@ static GArray *find_arenas(const struct glibc *glibc, struct residency *residenc
         if (!is_arena_body((const void *)&data[(at - glibc->data_start) / sizeof *data], at))
             continue;
         for (*layout = LAYOUTS; *layout < LAYOUTS + G_N_ELEMENTS(LAYOUTS); ++*layout) {
-            GArray *arenas = read_ring(residency, at - (*layout)->top_offset, (*layout)->top_offset);
+            GArray *arenas =
+                read_ring(residency, at - (*layout)->top_offset, (*layout)->top_offset);
             if (arenas)
                 return arenas;
         }
@@ -128,7 +129,7 @@ static uint64_t add_main_segment(struct glibc *glibc, struct survey *survey,
     const struct mapping *last = maps_find(survey->mappings, arena->top);
     if (!last || end > last->end + HEAP_SIZE)
         return 0;
-    struct segment segment = {page_floor(base), page_ceiling(end), align_chunk(base), end,
+    struct segment segment = {page_floor(base),  page_ceiling(end), align_chunk(base), end,
                               page_ceiling(end), .has_top = true};
     g_array_append_val(glibc->segments, segment);
     return base;

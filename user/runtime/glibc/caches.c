@@ -98,8 +98,8 @@ bool glibc_learn_cache(struct glibc *glibc, struct residency *residency, uint64_
     if (!residency_read(residency, chunk + CHUNK_SIZE_FIELD, &head, sizeof head))
         return false;
     const struct cache_layout *layout = cache_layout(head & ~(uint64_t)CHUNK_FLAGS);
-    if (!layout ||
-        !residency_read(residency, chunk + CHUNK_HEADER + layout->lists_offset, lists, sizeof lists))
+    if (!layout || !residency_read(residency, chunk + CHUNK_HEADER + layout->lists_offset, lists,
+                                   sizeof lists))
         return false;
     for (unsigned bin = 0; bin < CACHE_BINS; bin++) {
         struct {

@@ -18,8 +18,7 @@ static bool holds_glibc(const struct module *module, Elf *elf)
         if (segment.p_type == PT_INTERP)
             return false;
     }
-    return elf_file_section(elf, ".note.ABI-tag") &&
-           !elf_file_section(elf, ".gnu.version_r");
+    return elf_file_section(elf, ".note.ABI-tag") && !elf_file_section(elf, ".gnu.version_r");
 }
 
 static struct runtime *glibc_open(G_GNUC_UNUSED struct target *target,

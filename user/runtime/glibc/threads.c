@@ -39,7 +39,8 @@ static bool find_stack(const struct survey *survey, const struct descriptor *des
     for (size_t i = 0; i + 1 < G_N_ELEMENTS(descriptor->rest); i++) {
         uint64_t base = descriptor->rest[i], size = descriptor->rest[i + 1];
         if (base < descriptor->itself && size >= MIN_STACK_SIZE &&
-            base + size - descriptor->itself < MIN_STACK_SIZE && maps_find(survey->mappings, base)) {
+            base + size - descriptor->itself < MIN_STACK_SIZE &&
+            maps_find(survey->mappings, base)) {
             stack->start = base;
             stack->end = base + size;
             return true;

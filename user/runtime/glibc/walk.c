@@ -4,7 +4,7 @@
 
 #define WINDOW_SIZE 65536
 #define MAX_CACHED_SIZE 1040
-#define FENCE_SIZE 48      /* at most; it closes a heap that is full */
+#define FENCE_SIZE 48       /* at most; it closes a heap that is full */
 #define FREE_CHUNK_LINKS 48 /* a trim keeps these bytes of a free chunk */
 #define CHUNKS_IN_A_ROW 6
 /* Each of these costs a system call, and a block's contents can ask for any number. */
@@ -46,8 +46,9 @@ static bool read_word(struct window *window, uint64_t address, size_t ahead, uin
 static bool is_plausible(const struct segment *segment, uint64_t address, uint64_t head)
 {
     uint64_t size = head & ~(uint64_t)CHUNK_FLAGS;
-    return size >= CHUNK_MIN_SIZE && size % CHUNK_ALIGNMENT == 0 && size <= segment->end - address &&
-           !(head & IS_MMAPPED) && (segment->arena || !(head & NON_MAIN_ARENA));
+    return size >= CHUNK_MIN_SIZE && size % CHUNK_ALIGNMENT == 0 &&
+           size <= segment->end - address && !(head & IS_MMAPPED) &&
+           (segment->arena || !(head & NON_MAIN_ARENA));
 }
 
 /* Whether a chunk is free is told by the next one, which then also repeats its size. */
