@@ -2,9 +2,10 @@
 
 #include "analysis/rank.h"
 #include "base/units.h"
+#include "store/rates.h"
 #include "store/stacks.h"
 
-#include <stdlib.h>
+#include <string.h>
 
 struct load {
     struct reader *reader;
@@ -13,6 +14,7 @@ struct load {
     guint count;
     GHashTable **processes; /* for each snapshot: serial -> struct process_snapshot */
     struct stacks *stacks;
+    GHashTable *leading; /* of site_key() */
     enum table_id table; /* that is being read */
 };
 
@@ -78,6 +80,11 @@ static int by_id(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+static void *site_key(const struct process_snapshot *process, const struct site *site)
+{
+    return GSIZE_TO_POINTER(process->serial << 32 | site->id);
+}
+
 static bool add_rate(struct load *load, struct process_snapshot *process, struct row *row,
                      GError **error)
 {
@@ -86,6 +93,8 @@ static bool add_rate(struct load *load, struct process_snapshot *process, struct
         return reader_damaged(load->reader, error, "a rate has no site");
     g_array_index(process->sites, struct site, index).growth_bytes_per_second =
         row->site.growth_bytes_per_second;
+    if (row->leading)
+        g_hash_table_add(load->leading, site_key(process, &row->site));
     return true;
 }
 
@@ -172,17 +181,32 @@ static bool load_tables(struct load *load, const enum table_id *tables, GError *
     return done;
 }
 
+static void restore_order(struct process_snapshot *process, GHashTable *leading)
+{
+    rank_sites(process);
+    struct site *sites = (struct site *)process->sites->data;
+    for (guint i = 0, placed = 0; i < process->sites->len && placed < RATES_LEADING; i++) {
+        struct site site = sites[i];
+        if (!g_hash_table_contains(leading, site_key(process, &site)))
+            continue;
+        memmove(sites + placed + 1, sites + placed, (i - placed) * sizeof site);
+        sites[placed++] = site;
+    }
+}
+
 bool load_snapshot(struct reader *reader, uint32_t id, struct snapshot *snapshot, GError **error)
 {
     static const enum table_id tables[] = {
         TABLE_PROCESSES, TABLE_ALLOCATORS, TABLE_NOTES, TABLE_CATEGORIES, TABLE_DETAILS,
         TABLE_SITES,     TABLE_RATES,      TABLE_MAP,   TABLE_COUNT,
     };
-    struct load load = {.reader = reader, .ids = &id, .snapshots = &snapshot, .count = 1};
+    g_autoptr(GHashTable) leading = g_hash_table_new(NULL, NULL);
+    struct load load = {
+        .reader = reader, .ids = &id, .snapshots = &snapshot, .count = 1, .leading = leading};
     if (!load_tables(&load, tables, error))
         return false;
     for (guint i = 0; i < snapshot->processes->len; i++)
-        rank_sites(snapshot->processes->pdata[i]);
+        restore_order(snapshot->processes->pdata[i], leading);
     return true;
 }
 

@@ -6,7 +6,8 @@
 #include "snapshot/snapshot.h"
 
 /* Exact in every snapshot: this many sites from the top of the ranking, any whose verdict has
- * changed, and this many more whose recorded rate is furthest off. */
+ * changed, and this many more whose recorded rate is furthest off. The first are marked as
+ * leading, so that a lagging rate cannot put another site among them. */
 #define RATES_LEADING 50
 #define RATES_FURTHEST 100
 

@@ -1,6 +1,7 @@
 #include "store/recorder.h"
 
 #include "base/error.h"
+#include "base/units.h"
 #include "report/file.h"
 #include "store/rates.h"
 #include "store/writer.h"
@@ -76,7 +77,8 @@ static void offer_sites(struct pass *pass, struct row *row, const GArray *sites,
         row->stack_id = stack_id(pass, row->site.backtrace);
         writer_offer(pass->writer, TABLE_SITES, row);
         row->site.growth_bytes_per_second = rates_get(rates, row->site.id);
-        if (row->site.growth_bytes_per_second != 0)
+        row->leading = i < RATES_LEADING && row->site.verdict == VERDICT_GROWING;
+        if (row->leading || row->site.growth_bytes_per_second != 0)
             writer_offer(pass->writer, TABLE_RATES, row);
     }
 }
@@ -147,8 +149,9 @@ bool recorder_add(struct recorder *recorder, struct snapshot *snapshot, GError *
     writer_add_snapshot(recorder->writer, &row);
     g_autoptr(GError) cause = NULL;
     if (!commit_processes(recorder, snapshot, false, &cause))
-        return fail(error, "cannot add to the recording %s: %s; it keeps its first %u snapshots",
-                    recorder->path, cause->message, recorder->count);
+        return fail(error, "cannot add to the recording %s: %s; it keeps its first %s",
+                    recorder->path, cause->message,
+                    units_count_of(recorder->count, "snapshot").text);
     recorder->count++;
     snapshot_ref(snapshot);
     g_clear_pointer(&recorder->last, snapshot_unref);

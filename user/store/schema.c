@@ -186,6 +186,7 @@ static const struct field rate_fields[] = {
     FIELD("process", serial),
     FIELD("site", site.id),
     FIELD("bytes_per_second", site.growth_bytes_per_second),
+    FIELD("leading", leading),
     END,
 };
 

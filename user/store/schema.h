@@ -20,7 +20,8 @@ struct row {
     uint32_t stack_id, module_id;
     uint64_t running_rss; /* of a snapshot's processes that have not exited */
     double rate_error;    /* of a process: see rates.h */
-    bool complete;
+    bool complete;        /* of a stack */
+    bool leading;         /* of a rate: see rates.h */
     const char *text;
     union {
         struct snapshot snapshot;
