@@ -1,0 +1,266 @@
+#include "analysis/conclusion.h"
+
+#include "analysis/rank.h"
+#include "base/units.h"
+#include "snapshot/naming.h"
+
+#include <string.h>
+
+#define LEAST_FRAGMENTATION (4 * MB)
+#define FORECAST_SECONDS (365 * 86400)
+
+struct draft {
+    GString *text;
+    const struct process_snapshot *process;
+    const struct findings *findings;
+    const struct site *leak; /* the first growing site, or NULL */
+    unsigned leaks;
+};
+
+#define say(draft, ...) g_string_append_printf((draft)->text, __VA_ARGS__)
+
+static const struct site *site_at(const struct process_snapshot *process, guint index)
+{
+    return &g_array_index(process->sites, struct site, index);
+}
+
+static void say_site(struct draft *draft, const struct site *site)
+{
+    g_autofree char *name = site_describe(site);
+    say(draft, "%s", draft->process->level == LEVEL_SUMMARY ? site->category : name);
+}
+
+static void say_forecast(struct draft *draft, double rate)
+{
+    const struct process_snapshot *process = draft->process;
+    if (draft->findings->rss.verdict == VERDICT_GROWING)
+        rate = draft->findings->rss.rate;
+    double room =
+        (double)(process->memory_limit - MIN(process->memory_charged, process->memory_limit));
+    if (process->memory_limit && !process->exited && room < rate * FORECAST_SECONDS)
+        say(draft, "; at this rate its cgroup reaches the limit of %s in about %s",
+            units_size(process->memory_limit, 0).text, units_time(room / rate).text);
+}
+
+static bool conclude_killed(struct draft *draft)
+{
+    const struct process_snapshot *process = draft->process;
+    if (!process->oom_killed)
+        return false;
+    say(draft,
+        "The kernel killed this process for lack of memory, with %s resident at the last reading",
+        units_size(process->rss_bytes, 0).text);
+    if (process->memory_limit)
+        say(draft, " and a cgroup limit of %s", units_size(process->memory_limit, 0).text);
+
+    const struct site *largest = NULL;
+    for (guint i = 0; i < process->sites->len; i++)
+        if (!largest || site_at(process, i)->usage.committed > largest->usage.committed)
+            largest = site_at(process, i);
+    const struct site *culprit = draft->leak ? draft->leak : largest;
+    if (culprit && culprit->live_bytes) {
+        say(draft, "; ");
+        say_site(draft, culprit);
+        say(draft, " held %s", units_size(culprit->live_bytes, 0).text);
+    }
+    if (draft->leak)
+        say(draft, " and was growing by %s", units_rate(draft->leak->growth_bytes_per_second).text);
+    return true;
+}
+
+static uint64_t free_heap(const struct process_snapshot *process)
+{
+    const struct category *category = process_snapshot_category(process, CATEGORY_ALLOCATOR_FREE);
+    uint64_t bytes = category ? category->usage.resident : 0;
+    return !process->exited && bytes >= LEAST_FRAGMENTATION && bytes >= process->rss_bytes / 4
+               ? bytes
+               : 0;
+}
+
+/* A trickle at one site is not the answer while something else grows far faster. */
+static bool leak_is_outdone(const struct draft *draft)
+{
+    const struct findings *findings = draft->findings;
+    double traced = 0;
+    for (guint i = 0; i < draft->leaks; i++)
+        traced += site_at(draft->process, i)->growth_bytes_per_second;
+    return findings->rising && findings->rising_rate > 10 * traced;
+}
+
+static void say_leaked_threads(struct draft *draft)
+{
+    const struct site *leak = draft->leak;
+    say(draft, "Likely thread leak: ");
+    say_site(draft, leak);
+    say(draft, " has started %s whose stacks stay mapped, growing by %s",
+        units_count_of(leak->live_count, "thread").text,
+        units_rate(leak->growth_bytes_per_second).text);
+    if (draft->process->threads < leak->live_count)
+        say(draft, "; the process has only %s alive, so the others were never joined",
+            units_count(draft->process->threads).text);
+}
+
+static bool conclude_leak(struct draft *draft)
+{
+    const struct site *leak = draft->leak;
+    if (!leak || leak_is_outdone(draft))
+        return false;
+    if (leak->kind == SITE_MMAP && g_strcmp0(leak->category, CATEGORY_THREAD) == 0) {
+        say_leaked_threads(draft);
+    } else {
+        say(draft,
+            leak->kind == SITE_PAGES ? "Likely leak: memory first touched by " : "Likely leak: ");
+        say_site(draft, leak);
+        say(draft, " %s by %s, to %s", draft->process->exited ? "grew" : "is growing",
+            units_rate(leak->growth_bytes_per_second).text, units_size(leak->live_bytes, 0).text);
+        if (leak->kind != SITE_PAGES)
+            say(draft, " in %s", units_count_of(leak->live_count, site_noun(leak)).text);
+    }
+    if (draft->leaks > 1)
+        say(draft, " (one of %u growing sites)", draft->leaks);
+    if (draft->process->heap.walked && free_heap(draft->process) > leak->live_bytes)
+        say(draft, "; another %s is free heap (fragmentation)",
+            units_size(free_heap(draft->process), 0).text);
+    say_forecast(draft, site_resident_rate(leak));
+    return true;
+}
+
+static bool conclude_rising_category(struct draft *draft)
+{
+    const struct category *rising = draft->findings->rising;
+    const struct process_snapshot *process = draft->process;
+    if (!rising)
+        return false;
+    say(draft, "%s %s by %s, to %s resident", rising->name, process->exited ? "grew" : "is growing",
+        units_rate(draft->findings->rising_rate).text, units_size(rising->usage.resident, 0).text);
+    if (strcmp(rising->name, CATEGORY_ALLOCATOR_FREE) == 0)
+        say(draft, ": this is %sfragmentation, not live blocks",
+            process->heap.walked ? "" : "probably ");
+    else if (process->level == LEVEL_MINIMAL)
+        say(draft, ", with no single site behind it");
+    else if (strcmp(rising->name, CATEGORY_UNTRACED_HEAP) == 0)
+        say(draft,
+            ", in blocks that were not seen allocated; --level minimal shows who touches them");
+    else
+        say(draft, ", with no single site behind it; --level minimal shows who touches its pages");
+    say_forecast(draft, draft->findings->rising_rate);
+    return true;
+}
+
+static bool conclude_fragmentation(struct draft *draft)
+{
+    const struct process_snapshot *process = draft->process;
+    if (!free_heap(process))
+        return false;
+    say(draft, "%s %s of the %s resident is free memory that the allocator keeps",
+        process->heap.walked ? "This is fragmentation:" : "This may be fragmentation: up to",
+        units_size(free_heap(process), 0).text, units_size(process->rss_bytes, 0).text);
+    if (process->heap.walked)
+        say(draft, "; malloc_trim would give back %s", units_size(process->heap.trimmable, 0).text);
+
+    const struct site *pin = NULL;
+    for (guint i = 0; i < process->sites->len; i++)
+        if (!pin || site_at(process, i)->pinned_bytes > pin->pinned_bytes)
+            pin = site_at(process, i);
+    if (pin && pin->pinned_bytes >= free_heap(process) / 10) {
+        say(draft, ", and blocks from ");
+        say_site(draft, pin);
+        say(draft, " pin %s", units_size(pin->pinned_bytes, 0).text);
+    }
+    return true;
+}
+
+static bool conclude_ended(struct draft *draft)
+{
+    const struct process_snapshot *process = draft->process;
+    if (!process->exited || process->level == LEVEL_MINIMAL)
+        return false;
+    const struct site *largest = NULL;
+    uint64_t bytes = 0, count = 0, doubtful = 0;
+    for (guint i = 0; i < process->sites->len; i++) {
+        const struct site *site = site_at(process, i);
+        if (site->kind != SITE_MALLOC || site->pooled)
+            continue;
+        bytes += site->live_bytes;
+        count += site->live_count;
+        doubtful += site->doubtful_bytes;
+        if (!largest || site->live_bytes > largest->live_bytes)
+            largest = site;
+    }
+    if (!bytes) {
+        say(draft, "It ended with no traced block still live");
+        return true;
+    }
+    say(draft, "It ended with %s%s in %s never freed; the largest part, %s, is from ",
+        doubtful ? "up to " : "", units_size(bytes, 0).text, units_count_of(count, "block").text,
+        units_size(largest->live_bytes, 0).text);
+    say_site(draft, largest);
+    return true;
+}
+
+static bool conclude_too_early(struct draft *draft)
+{
+    if (draft->findings->seconds >= TREND_LEAST_SECONDS)
+        return false;
+    say(draft, "It is too early to tell what keeps growing; that takes at least %d seconds",
+        TREND_LEAST_SECONDS);
+    return true;
+}
+
+static bool conclude_unsettled(struct draft *draft)
+{
+    const struct process_snapshot *process = draft->process;
+    const struct site *open = NULL;
+    for (guint i = 0; i < process->sites->len; i++) {
+        const struct site *site = site_at(process, i);
+        if (site->verdict == VERDICT_UNKNOWN && site->usage.resident >= process->rss_bytes / 100 &&
+            (!open || site->usage.resident > open->usage.resident))
+            open = site;
+    }
+    if (!open)
+        return false;
+    say(draft, "It is too early to tell: ");
+    say_site(draft, open);
+    say(draft, " has risen to %s, but %s", units_size(open->live_bytes, 0).text,
+        open->doubtful_bytes ? "its frees may be among the events that were not seen"
+                             : "not steadily so far");
+    return true;
+}
+
+static bool conclude_quiet(struct draft *draft)
+{
+    const struct process_snapshot *process = draft->process;
+    const struct trend *rss = &draft->findings->rss;
+    if (rss->verdict == VERDICT_GROWING) {
+        say(draft, "Resident memory is growing by %s, spread over many sites",
+            units_rate(rss->rate).text);
+        say_forecast(draft, rss->rate);
+    } else if (rss->verdict == VERDICT_UNKNOWN && process->rss_change > 0) {
+        say(draft,
+            "No site is growing steadily, but resident memory has risen by %s; watch for longer",
+            units_size((uint64_t)process->rss_change, 0).text);
+    } else {
+        say(draft, "Nothing is growing: no site or category kept rising in the %s watched",
+            units_time(process->watched_seconds).text);
+    }
+    return true;
+}
+
+char *conclusion_of(const struct process_snapshot *process, const struct findings *findings)
+{
+    /* The first that applies has the word. */
+    static bool (*const concluders[])(struct draft *) = {
+        conclude_killed, conclude_leak,      conclude_rising_category, conclude_fragmentation,
+        conclude_ended,  conclude_too_early, conclude_unsettled,       conclude_quiet,
+    };
+    struct draft draft = {.text = g_string_new(NULL), .process = process, .findings = findings};
+    while (draft.leaks < process->sites->len &&
+           site_at(process, draft.leaks)->verdict == VERDICT_GROWING)
+        draft.leaks++;
+    draft.leak = draft.leaks ? site_at(process, 0) : NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(concluders); i++)
+        if (concluders[i](&draft))
+            break;
+    g_string_append_c(draft.text, '.');
+    return g_string_free(draft.text, FALSE);
+}

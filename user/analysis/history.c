@@ -1,0 +1,192 @@
+#include "analysis/history.h"
+
+#include "analysis/conclusion.h"
+#include "analysis/rank.h"
+#include "base/units.h"
+
+/* Resident figures move by whole pages, and for many reasons. */
+#define LEAST_RESIDENT_RISE (256.0 * KB)
+
+/* The past of a site's live bytes, or of a category's resident ones. */
+struct track {
+    struct series series;
+    uint64_t first_resident;
+    double next; /* the value to record; 0 for one that the snapshot lacks */
+    double window;
+};
+
+struct history {
+    struct calendar calendar;
+    GHashTable *sites;      /* from an id to its track, once it has had something live */
+    GHashTable *categories; /* from a name to its track */
+    struct track rss;
+    struct series untraced, unknown_frees;
+};
+
+struct history *history_new(void)
+{
+    struct history *history = g_new0(struct history, 1);
+    history->sites = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    history->categories = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    return history;
+}
+
+void history_free(struct history *history)
+{
+    g_hash_table_unref(history->sites);
+    g_hash_table_unref(history->categories);
+    g_free(history);
+}
+
+static struct track *track_of_site(const struct history *history, const struct site *site)
+{
+    return g_hash_table_lookup(history->sites, GUINT_TO_POINTER(site->id));
+}
+
+/* Notes the next value, and returns the change in resident bytes. */
+static int64_t track_update(const struct history *history, struct track *track, uint64_t value,
+                            uint64_t resident)
+{
+    if (history->calendar.count == 1)
+        track->first_resident = resident;
+    track->next = (double)value;
+    return (int64_t)(resident - track->first_resident);
+}
+
+static void track_record(G_GNUC_UNUSED void *key, void *value, void *calendar)
+{
+    struct track *track = value;
+    series_record(&track->series, calendar, track->next);
+    track->next = 0;
+}
+
+static void record_sites(struct history *history, GArray *sites)
+{
+    for (guint i = 0; i < sites->len; i++) {
+        struct site *site = &g_array_index(sites, struct site, i);
+        struct track *track = track_of_site(history, site);
+        if (!track && site->live_bytes)
+            g_hash_table_insert(history->sites, GUINT_TO_POINTER(site->id),
+                                track = g_new0(struct track, 1));
+        if (track)
+            site->resident_change =
+                track_update(history, track, site->live_bytes, site->usage.resident);
+    }
+    g_hash_table_foreach(history->sites, track_record, &history->calendar);
+}
+
+static void record_categories(struct history *history, GArray *categories)
+{
+    for (guint i = 0; i < categories->len; i++) {
+        struct category *category = &g_array_index(categories, struct category, i);
+        const struct usage *usage = &category->usage;
+        struct track *track = g_hash_table_lookup(history->categories, category->name);
+        if (!track)
+            g_hash_table_insert(history->categories, g_strdup(category->name),
+                                track = g_new0(struct track, 1));
+        category->resident_change =
+            track_update(history, track, usage->resident + usage->swap, usage->resident);
+    }
+    g_hash_table_foreach(history->categories, track_record, &history->calendar);
+}
+
+static void record(struct history *history, struct process_snapshot *process)
+{
+    struct calendar *calendar = &history->calendar;
+    calendar_step(calendar, process->watched_seconds);
+    record_sites(history, process->sites);
+    record_categories(history, process->categories);
+    process->rss_change = track_update(
+        history, &history->rss, process->rss_bytes + process->swap_bytes, process->rss_bytes);
+    track_record(NULL, &history->rss, calendar);
+
+    const struct category *untraced = process_snapshot_category(process, CATEGORY_UNTRACED_HEAP);
+    series_record(&history->untraced, calendar,
+                  untraced ? (double)(untraced->usage.resident + untraced->usage.swap) : 0);
+    series_record(&history->unknown_frees, calendar, (double)process->statistics.unknown_frees);
+}
+
+/* Per second, over the last so many seconds. */
+static double pace_of(const struct history *history, const struct series *series, double window)
+{
+    const struct calendar *calendar = &history->calendar;
+    unsigned last = calendar->count - 1;
+    double before = calendar_interpolate(calendar, series->value, calendar->seconds[last] - window);
+    return (series->value[last] - before) / window;
+}
+
+/* A cache that was full before the attach swaps blocks that we never saw for ones that we do, and
+ * its site rises as a leak would. But Untraced Heap falls meanwhile, and unseen blocks are freed.
+ * Both are shared out among the rising sites, fastest first; a site that they cover is steady. */
+static void excuse_turnover(const struct history *history, struct process_snapshot *process)
+{
+    double bytes_taken = 0, blocks_taken = 0;
+    for (guint i = 0; i < process->sites->len; i++) {
+        struct site *site = &g_array_index(process->sites, struct site, i);
+        if (site->verdict != VERDICT_GROWING || site->kind != SITE_MALLOC || site->pooled)
+            continue;
+        const struct track *track = track_of_site(history, site);
+        double fall = -pace_of(history, &history->untraced, track->window);
+        double frees = pace_of(history, &history->unknown_frees, track->window);
+        double rise = pace_of(history, &track->series, track->window) / (double)site->live_bytes;
+        double bytes = rise * (double)site->usage.resident,
+               blocks = rise * (double)site->live_count;
+        /* The fall is known less exactly than the count of frees. */
+        if (1.1 * fall - bytes_taken < 0.7 * bytes || frees - blocks_taken < 0.7 * blocks)
+            continue;
+        bytes_taken += bytes;
+        blocks_taken += blocks;
+        site->verdict = VERDICT_STEADY;
+        site->growth_bytes_per_second = 0;
+    }
+}
+
+static void judge_sites(struct history *history, struct process_snapshot *process)
+{
+    static const struct series never_live;
+    for (guint i = 0; i < process->sites->len; i++) {
+        struct site *site = &g_array_index(process->sites, struct site, i);
+        struct track *track = track_of_site(history, site);
+        struct trend trend =
+            trend_of_site(&history->calendar, track ? &track->series : &never_live, site);
+        site->verdict = trend.verdict;
+        site->growth_bytes_per_second = trend.rate;
+        if (track)
+            track->window = trend.window;
+    }
+    rank_sites(process);
+    if (!process->from_start) {
+        excuse_turnover(history, process);
+        rank_sites(process);
+    }
+}
+
+static struct findings find(const struct history *history, const struct process_snapshot *process)
+{
+    const struct calendar *calendar = &history->calendar;
+    struct findings findings = {
+        .seconds = process->watched_seconds - calendar->seconds[0],
+        .rss = trend_of(calendar, &history->rss.series, LEAST_RESIDENT_RISE),
+    };
+    /* Unless the whole grows, bytes are only moving from one category to another. */
+    for (guint i = 0; findings.rss.verdict == VERDICT_GROWING && i < process->categories->len;
+         i++) {
+        const struct category *category = &g_array_index(process->categories, struct category, i);
+        const struct track *track = g_hash_table_lookup(history->categories, category->name);
+        double rate = trend_of(calendar, &track->series, LEAST_RESIDENT_RISE).rate;
+        if (!category->estimated && rate > MAX(findings.rising_rate, findings.rss.rate / 4)) {
+            findings.rising = category;
+            findings.rising_rate = rate;
+        }
+    }
+    return findings;
+}
+
+void history_complete(struct history *history, struct process_snapshot *process)
+{
+    record(history, process);
+    judge_sites(history, process);
+    struct findings findings = find(history, process);
+    g_autofree char *conclusion = conclusion_of(process, &findings);
+    process->conclusion = process_snapshot_string(process, conclusion);
+}

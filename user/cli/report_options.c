@@ -1,0 +1,73 @@
+/* The options that say how reports look, and where they go. */
+#include "cli/parsers.h"
+
+#include "base/error.h"
+#include "base/units.h"
+#include "report/format.h"
+
+enum {
+    KEY_FORMAT = 0x200,
+    KEY_SCALE,
+    KEY_THREADS,
+    KEY_IGNORE_FREE,
+};
+
+static const struct argp_option display_options[] = {
+    {NULL, 0, NULL, 0, "Reports:", 4},
+    {"format", KEY_FORMAT, "FORMAT", 0, "text, nmt or json", 4},
+    {"top", 'T', "N", 0, "show N sites with whole stacks, and every category", 4},
+    {"scale", KEY_SCALE, "UNIT", 0, "show sizes in B, KB, MB or GB", 4},
+    {0},
+};
+
+static const struct argp_option file_options[] = {
+    {"file", 'f', "FILE", 0,
+     "also write FILE, as its extension says: .txt or .json; %t or %n in the name gives one file "
+     "per report",
+     4},
+    {"threads", KEY_THREADS, NULL, 0, "split sites by thread", 4},
+    {"ignore-free", KEY_IGNORE_FREE, NULL, 0, "rank by all that was allocated, live or not", 4},
+    {0},
+};
+
+static bool set_format(struct report_options *report, const char *name, GError **error)
+{
+    const struct format *format = format_by_name(name, error);
+    if (format)
+        report->format = format->name;
+    return format != NULL;
+}
+
+static bool set_top(struct report_options *report, const char *text, GError **error)
+{
+    uint64_t top;
+    if (!parse_number(text, 0, INT32_MAX, &top, error))
+        return false;
+    report->top = (unsigned)top;
+    return report->top_given = true;
+}
+
+static bool set_option(struct parse *parse, int key, const char *value, GError **error)
+{
+    struct report_options *report = &parse->config->report;
+    switch (key) {
+    case KEY_FORMAT:
+        return set_format(report, value, error);
+    case 'T':
+        return set_top(report, value, error);
+    case KEY_SCALE:
+        return units_parse_scale(value, &report->scale, error);
+    case 'f':
+        g_ptr_array_add(report->files, g_strdup(value));
+        return true;
+    case KEY_THREADS:
+        return report->threads = true;
+    case KEY_IGNORE_FREE:
+        return report->ignore_free = true;
+    default:
+        g_assert_not_reached();
+    }
+}
+
+OPTION_GROUP(display_parser, display_options, set_option);
+OPTION_GROUP(file_parser, file_options, set_option);
