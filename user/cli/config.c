@@ -8,6 +8,7 @@
 
 #define VERSION "0.1.0"
 #define MAX_GROUPS 10
+#define LIVE_INTERVAL_MS 1000
 
 struct command_spec {
     const char *name; /* NULL for tracing, which needs no word */
@@ -53,14 +54,30 @@ static bool take_interval_and_count(struct parse *parse, GError **error)
     return true;
 }
 
+static bool check_weight(const struct report_options *report, GError **error)
+{
+    return report->weight != WEIGHT_RESIDENT || !report->ignore_free ||
+           fail_usage(error, "freed memory is not resident; leave out --ignore-free or --weight");
+}
+
 static bool finish_trace(struct parse *parse, GError **error)
 {
-    const struct config *config = parse->config;
+    struct config *config = parse->config;
+    if (!parse->interval_given && strcmp(config->report.format, "live") == 0)
+        config->interval_ms = LIVE_INTERVAL_MS;
     if (!check_target(parse, error) || !take_interval_and_count(parse, error))
         return false;
     if (config->min_size > config->max_size)
         return fail_usage(error, "--min-size is above --max-size, so no block would count");
-    return true;
+    return check_weight(&config->report, error);
+}
+
+static bool finish_report(struct parse *parse, GError **error)
+{
+    if (parse->words->len != 1)
+        return fail_usage(error, "name one recording; to compare it with another, add --base FILE");
+    parse->config->replay.path = g_strdup(parse->words->pdata[0]);
+    return check_weight(&parse->config->report, error);
 }
 
 static bool check_single_pid(const struct parse *parse, GError **error)
@@ -115,6 +132,14 @@ static const struct command_spec commands[] = {
      "  shutdown                   remove the probes and end with a last report",
      {&pid_parser, &display_parser},
      finish_ctl},
+    {"report",
+     COMMAND_REPORT,
+     "text",
+     "RECORDING",
+     "Report from a recording that was made with -f FILE.nmt. It needs no root and no binaries.\v"
+     "WHEN is first, last, peak, or a time since tracing began, like 90s or 1.5h.",
+     {&replay_parser, &display_parser, &file_parser},
+     finish_report},
     {"check",
      COMMAND_CHECK,
      "text",
@@ -130,6 +155,7 @@ static const struct command_spec commands[] = {
      "Other commands, each with its own --help:\n"
      "  nmt-bpf map -p PID    the annotated memory map, at once\n"
      "  nmt-bpf ctl ACTION    ask a running tracer, as with jcmd VM.native_memory\n"
+     "  nmt-bpf report FILE   any report from a recording, without root\n"
      "  nmt-bpf check         what this kernel and these privileges allow\n\n"
      "A SIZE is like 4096, 512k or 1.5GB, and a TIME like 500ms, 30s, 5m or 2h.\n"
      "SIGUSR1 prints a report at once; Ctrl-C prints the last one.",
@@ -238,6 +264,10 @@ void config_free(struct config *config)
     g_free(config->symbols_prefix);
     g_array_unref(config->pools);
     g_strfreev(config->request);
+    g_free(config->replay.path);
+    g_free(config->replay.at);
+    g_free(config->replay.base_path);
+    g_free(config->replay.since);
     g_ptr_array_unref(config->report.files);
     g_free(config);
 }

@@ -4,12 +4,14 @@
 #include "allocators/allocators.h"
 #include "base/kinds.h"
 #include "report/options.h"
+#include "store/replay.h"
 
 enum command {
     COMMAND_TRACE,
     COMMAND_MAP,
     COMMAND_CTL,
     COMMAND_CHECK,
+    COMMAND_REPORT,
 };
 
 struct config {
@@ -33,6 +35,7 @@ struct config {
 
     char **request; /* the words for a running tracer: an action, then its settings */
 
+    struct replay_request replay;
     struct report_options report;
 };
 

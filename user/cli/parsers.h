@@ -15,7 +15,7 @@ struct parse {
 };
 
 extern const struct argp pid_parser, target_parser, tracing_parser, category_parser, display_parser,
-    file_parser;
+    file_parser, replay_parser;
 
 /* Stores one option's value, or fails. */
 typedef bool option_setter(struct parse *parse, int key, const char *value, GError **error);

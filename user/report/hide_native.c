@@ -59,3 +59,17 @@ struct snapshot *hide_native(const struct snapshot *snapshot)
         g_ptr_array_add(processes, view_new(snapshot->processes->pdata[i]));
     return hidden;
 }
+
+void hide_native_and_write(report_writer *write, FILE *out, const struct snapshot *snapshot,
+                           const struct report_options *options)
+{
+    if (!options->hide_native) {
+        write(out, snapshot, options);
+        return;
+    }
+    g_autoptr(Snapshot) shown = hide_native(snapshot);
+    g_autoptr(Snapshot) baseline = options->baseline ? hide_native(options->baseline) : NULL;
+    struct report_options with_baseline = *options;
+    with_baseline.baseline = baseline;
+    write(out, shown, &with_baseline);
+}

@@ -1,12 +1,15 @@
 /* One object on one line. Sites are many and share their frames, so each frame and string is
  * encoded once and a site is printed around them; a tree of 50,000 sites would take seconds. */
 #include "report/json.h"
+
+#include "analysis/diff.h"
 #include "snapshot/naming.h"
 
 #include <inttypes.h>
 #include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define SCHEMA 1
 /* ASCII, so that no character of a target's choosing reaches a terminal. */
@@ -95,6 +98,18 @@ static void write_blocks(FILE *out, const GArray *blocks)
     fputc(']', out);
 }
 
+static void end_with_stack(struct encoder *encoder, const struct backtrace *backtrace)
+{
+    FILE *out = encoder->out;
+    fprintf(out, ",\"stack_complete\":%s,\"stack\":[", truth(backtrace->complete));
+    for (uint32_t i = 0; i < backtrace->depth; i++) {
+        if (i)
+            fputc(',', out);
+        fputs(encode_frame(encoder, backtrace->frames[i]), out);
+    }
+    fputs("]}", out);
+}
+
 static void write_site(struct encoder *encoder, const struct site *site)
 {
     FILE *out = encoder->out;
@@ -125,13 +140,7 @@ static void write_site(struct encoder *encoder, const struct site *site)
             site->resident_change);
     if (site->blocks)
         write_blocks(out, site->blocks);
-    fprintf(out, ",\"stack_complete\":%s,\"stack\":[", truth(site->backtrace->complete));
-    for (uint32_t i = 0; i < site->backtrace->depth; i++) {
-        if (i)
-            fputc(',', out);
-        fputs(encode_frame(encoder, site->backtrace->frames[i]), out);
-    }
-    fputs("]}", out);
+    end_with_stack(encoder, site->backtrace);
 }
 
 static json_t *category_object(const struct category *category)
@@ -247,7 +256,72 @@ static void write_process(struct encoder *encoder, const struct process_snapshot
     fputc(']', encoder->out);
 }
 
-void json_write_with(FILE *out, const struct snapshot *snapshot, json_extension *extend)
+static json_t *change(uint64_t before, uint64_t now)
+{
+    return json_integer((json_int_t)(now - before));
+}
+
+static json_t *usage_change(const struct usage *before, const struct usage *now)
+{
+    json_t *object = json_object();
+    set(object, "reserved_bytes", change(before->reserved, now->reserved));
+    set(object, "committed_bytes", change(before->committed, now->committed));
+    set(object, "resident_bytes", change(before->resident, now->resident));
+    set(object, "swap_bytes", change(before->swap, now->swap));
+    return object;
+}
+
+static void write_site_change(struct encoder *encoder, const struct site_pair *pair)
+{
+    const struct site_figures *before = &pair->before, *now = &pair->now;
+    json_t *object = usage_change(&before->usage, &now->usage);
+    set(object, "live_bytes", change(before->live_bytes, now->live_bytes));
+    set(object, "live_count", change(before->live_count, now->live_count));
+    set(object, "total_bytes", change(before->total_bytes, now->total_bytes));
+    set(object, "total_count", change(before->total_count, now->total_count));
+    set(object, "kind", json_string(site_kind_name(pair->site->kind)));
+    set(object, "category", string(pair->site->category));
+    set(object, "thread", string(pair->site->thread_name));
+    set(object, "estimated", json_boolean(pair->site->estimated));
+    fputc('{', encoder->out);
+    json_dumpf(object, encoder->out, DUMP_FLAGS | JSON_EMBED);
+    json_decref(object);
+    end_with_stack(encoder, pair->site->backtrace);
+}
+
+static void write_difference(struct encoder *encoder, const struct process_snapshot *now,
+                             const struct report_options *options)
+{
+    const struct process_snapshot *before =
+        diff_find_process(options->baseline, now, options->pair_by_name);
+    json_t *object = json_object(), *categories = json_array();
+    set(object, "baseline_pid", before ? json_integer(before->pid) : json_null());
+    set(object, "baseline_seconds", before ? fraction(before->watched_seconds) : json_null());
+    set(object, "rss_bytes", change(before ? before->rss_bytes : 0, now->rss_bytes));
+    g_autoptr(GArray) category_pairs = diff_categories(before, now);
+    for (guint i = 0; i < category_pairs->len; i++) {
+        const struct category_pair *pair = &g_array_index(category_pairs, struct category_pair, i);
+        json_t *category = usage_change(&pair->before.usage, &pair->now.usage);
+        set(category, "name", string(pair->now.name));
+        json_array_append_new(categories, category);
+    }
+    set(object, "categories", categories);
+    fputs(",\"difference\":", encoder->out);
+    open_object(encoder->out, object, "sites");
+    g_autoptr(GArray) pairs = diff_sites(before, now);
+    for (guint i = 0, written = 0; now->level != LEVEL_SUMMARY && i < pairs->len; i++) {
+        const struct site_pair *pair = &g_array_index(pairs, struct site_pair, i);
+        if (memcmp(&pair->before, &pair->now, sizeof pair->now) == 0)
+            continue;
+        if (written++)
+            fputc(',', encoder->out);
+        write_site_change(encoder, pair);
+    }
+    fputs("]}", encoder->out);
+}
+
+void json_write_with(FILE *out, const struct snapshot *snapshot,
+                     const struct report_options *options, json_extension *extend)
 {
     g_autoptr(GHashTable) encoded = g_hash_table_new_full(NULL, NULL, NULL, free);
     struct encoder encoder = {out, encoded};
@@ -261,6 +335,8 @@ void json_write_with(FILE *out, const struct snapshot *snapshot, json_extension 
         if (i)
             fputc(',', out);
         write_process(&encoder, snapshot->processes->pdata[i]);
+        if (options->baseline)
+            write_difference(&encoder, snapshot->processes->pdata[i], options);
         if (extend)
             extend(&encoder, snapshot->processes->pdata[i]);
         fputc('}', out);
@@ -268,8 +344,7 @@ void json_write_with(FILE *out, const struct snapshot *snapshot, json_extension 
     fputs("]}\n", out);
 }
 
-void json_write(FILE *out, const struct snapshot *snapshot,
-                G_GNUC_UNUSED const struct report_options *options)
+void json_write(FILE *out, const struct snapshot *snapshot, const struct report_options *options)
 {
-    json_write_with(out, snapshot, NULL);
+    json_write_with(out, snapshot, options, NULL);
 }

@@ -14,4 +14,5 @@ const char *json_encode_string(struct encoder *encoder, const char *text);
 /* Writes more members, each after a comma. */
 typedef void json_extension(struct encoder *encoder, const struct process_snapshot *process);
 
-void json_write_with(FILE *out, const struct snapshot *snapshot, json_extension *extend);
+void json_write_with(FILE *out, const struct snapshot *snapshot,
+                     const struct report_options *options, json_extension *extend);

@@ -180,7 +180,7 @@ static void write_json_map(struct encoder *encoder, const struct process_snapsho
 }
 
 void map_write_json(FILE *out, const struct snapshot *snapshot,
-                    G_GNUC_UNUSED const struct report_options *options)
+                    const struct report_options *options)
 {
-    json_write_with(out, snapshot, write_json_map);
+    json_write_with(out, snapshot, options, write_json_map);
 }

@@ -104,7 +104,7 @@ struct timeline *outputs_timeline(struct outputs *outputs)
 static void run_job(FILE *out, void *context)
 {
     const struct job *job = context;
-    job->write(out, job->snapshot, job->options);
+    hide_native_and_write(job->write, out, job->snapshot, job->options);
 }
 
 static bool write_output(struct outputs *outputs, struct output *output, struct snapshot *snapshot,
@@ -127,11 +127,7 @@ bool outputs_write(struct outputs *outputs, struct snapshot *snapshot, GError **
     options.timeline = outputs->timeline;
     if (outputs->timeline)
         timeline_add(outputs->timeline, snapshot);
-    /* Stateful formats get the snapshot as it is, so that a recording keeps every frame. */
-    g_autoptr(Snapshot) shown = options.hide_native ? hide_native(snapshot) : NULL;
-    g_autoptr(Snapshot) baseline = shown && options.baseline ? hide_native(options.baseline) : NULL;
-    options.baseline = baseline ? baseline : options.baseline;
-    struct job job = {.snapshot = shown ? shown : snapshot, .options = &options};
+    struct job job = {.snapshot = snapshot, .options = &options};
 
     bool done = true;
     for (guint i = 0; i < outputs->all->len; i++) {

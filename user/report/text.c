@@ -47,8 +47,9 @@ static void write_process(FILE *out, const struct snapshot *snapshot,
                           const struct report_options *options)
 {
     write_title(out, snapshot, process);
-    bool marked = text_write_categories(out, process, options);
-    if (!options->summary_only)
+    bool marked = options->baseline ? text_write_difference(out, process, options)
+                                    : text_write_categories(out, process, options);
+    if (!options->summary_only && !options->baseline)
         marked |= text_write_sites(out, process, options);
 
     for (guint i = 0; i < process->notes->len; i++)
@@ -57,7 +58,7 @@ static void write_process(FILE *out, const struct snapshot *snapshot,
     g_autofree char *footer =
         g_strconcat(quality, marked ? " " ESTIMATE_MARK " marks an estimate." : "", NULL);
     write_paragraph(out, "", footer);
-    if (process->conclusion) {
+    if (process->conclusion && !options->baseline) {
         fputc('\n', out);
         write_paragraph(out, "", process->conclusion);
     }
@@ -131,13 +132,13 @@ void text_write(FILE *out, const struct snapshot *snapshot, const struct report_
     guint written = 0;
     for (guint i = 0; i < processes->len; i++) {
         const struct process_snapshot *process = processes->pdata[i];
-        if (options->top_given ||
+        if (options->top_given || options->baseline ||
             (written < BRIEF_PROCESSES && !process_called_exec(snapshot, process))) {
             write_process(out, snapshot, process, options);
             written++;
         }
     }
-    if (processes->len > 1)
+    if (processes->len > 1 && !options->baseline)
         write_overview(out, snapshot, processes, options);
     if (processes->len == 0)
         fputs("No process is being traced.\n\n", out);

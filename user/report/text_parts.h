@@ -10,6 +10,12 @@ bool text_write_categories(FILE *out, const struct process_snapshot *process,
                            const struct report_options *options);
 bool text_write_sites(FILE *out, const struct process_snapshot *process,
                       const struct report_options *options);
+/* In place of both, when there is a baseline. */
+bool text_write_difference(FILE *out, const struct process_snapshot *process,
+                           const struct report_options *options);
+
+/* Unless `whole`, about that many frames around the site's origin. */
+void text_write_stack(FILE *out, const struct site *site, bool whole, uint32_t frames);
 
 /* Prints untrusted text, padded or cut to a number of columns. */
 void text_write_cell(FILE *out, const char *text, int width);

@@ -124,7 +124,7 @@ static void write_brief_stack(FILE *out, const struct backtrace *stack, uint32_t
     write_gap(out, end - at);
 }
 
-static void write_stack(FILE *out, const struct site *site, bool whole, uint32_t frames)
+void text_write_stack(FILE *out, const struct site *site, bool whole, uint32_t frames)
 {
     const struct backtrace *stack = site->backtrace;
     for (uint32_t i = 0; whole && i < stack->depth; i++)
@@ -168,8 +168,8 @@ bool text_write_sites(FILE *out, const struct process_snapshot *process,
             continue;
         }
         write_heading(out, ++shown, site, options);
-        write_stack(out, site, options->top_given,
-                    suspect ? FRAMES_OF_A_SUSPECT : FRAMES_OF_OTHERS);
+        text_write_stack(out, site, options->top_given,
+                         suspect ? FRAMES_OF_A_SUSPECT : FRAMES_OF_OTHERS);
         write_blocks(out, site->blocks);
         marked |= site->estimated;
     }

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
+#include "report/hide_native.h"
 #include "report/map.h"
 #include "report/statistics.h"
 
@@ -141,6 +142,6 @@ bool request_answer(const struct request *request, const struct snapshot *snapsh
     options.summary_only =
         request->action == ACTION_SUMMARY || request->action == ACTION_SUMMARY_DIFF;
     options.baseline = is_diff(request) ? baseline : NULL;
-    writer_of(request)(out, chosen, &options);
+    hide_native_and_write(writer_of(request), out, chosen, &options);
     return true;
 }

@@ -1,4 +1,4 @@
-// Resident memory over time, as stacked bands: the largest categories, and the rest as one.
+// Resident memory over time, as stacked bands: the main categories, and the rest as one.
 "use strict";
 
 const BAND_COLOURS = ["#4c7fe0", "#f29b4b", "#45b08c", "#e4655f", "#9678dc", "#e3c04c", "#4fb5d1"];
@@ -29,17 +29,19 @@ function makeSeries(timeline, process) {
       values[index] += resident;
     }
   });
-  const all = [...byName].sort((a, b) => Math.max(...b[1]) - Math.max(...a[1]));
+  /** @param {number[]} values */
+  const swing = (values) => Math.max(...values) - Math.min(...values);
+  // A small category that moves says more than a large one that does not.
+  const all = [...byName].sort(
+    ([, a], [, b]) => Math.max(...b) + 4 * swing(b) - Math.max(...a) - 4 * swing(a));
   const rest = all.splice(BAND_COLOURS.length);
   const bands = all.map(([name, values], index) => ({ name, values, colour: BAND_COLOURS[index] }));
   if (rest.length > 0) {
     const values = points.map((_, index) => sum(rest, ([, each]) => each[index]));
-    bands.push({ name: `${rest.length} smaller`, colour: REST_COLOUR, values });
+    bands.push({ name: `${rest.length} others`, colour: REST_COLOUR, values });
   }
   // With the steadiest at the bottom, a slope belongs to the band that it bounds.
-  /** @param {Band} band */
-  const swing = ({ values }) => Math.max(...values) - Math.min(...values);
-  bands.sort((a, b) => swing(a) - swing(b));
+  bands.sort((a, b) => swing(a.values) - swing(b.values));
   return { times: points.map(({ elapsed }) => elapsed), bands };
 }
 

@@ -1,6 +1,11 @@
 // Ties the parts of the page to its controls.
 "use strict";
 
+/** @param {number} percent */
+function describeOverhead(percent) {
+  return percent < 0.1 ? "<0.1%" : `~${percent.toFixed(percent < 9.95 ? 1 : 0)}%`;
+}
+
 /**
  * @param {Profile} profile
  * @param {Scope} scope
@@ -31,11 +36,12 @@ function showSummary({ now, before }, { processes, categories, sites }) {
     ["Swapped out", swap > 0 && formatSize(swap)],
     ["Growing sites", `${formatCount(growing)} of ${formatCount(sites.length)}`],
     ["Events lost", formatCount(sum(processes, (process) => process.lostEvents))],
-    ["Slowed by tracing", only ? `~${only.overhead.toFixed(1)}%` : false],
+    ["Slowed by tracing", only ? describeOverhead(only.overhead) : false],
   ];
   byId("figures").replaceChildren();
   for (const [name, value] of figures)
-    if (value) byId("figures").append(element("div", "", element("dt", "", name), element("dd", "", value)));
+    if (value)
+      byId("figures").append(element("div", "", element("dt", "", name), element("dd", "", value)));
 
   byId("notes").replaceChildren();
   for (const { name, pid, notes, conclusion } of processes)

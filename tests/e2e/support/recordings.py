@@ -1,0 +1,39 @@
+"""The fixture recording, which tests/unit/support/specimen.c describes, and variations on it."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from .environment import ROOT
+
+FIXTURE = ROOT / "tests/fixtures/version-1.nmt"
+
+# Its hostile name, as every format but JSON shows it.
+HOSTILE = r"""</script><img src=x onerror=hacked=1><!--;'"\x0a\x1b[2J\xff%s"""
+
+
+def altered(directory: Path, script: str) -> Path:
+    """A copy of the fixture, changed by SQL."""
+    copy = Path(shutil.copy(FIXTURE, directory / "altered.nmt"))
+    with closing(sqlite3.connect(copy)) as database:
+        database.executescript(script)
+    return copy
+
+
+def crowded(directory: Path, count: int) -> Path:
+    """The fixture with more sites. Site N has N bytes in crowd_N, called by one of 100 others."""
+    return altered(
+        directory,
+        f"""
+        CREATE TEMP TABLE n AS WITH RECURSIVE c(i) AS
+            (SELECT 1 UNION ALL SELECT i + 1 FROM c WHERE i < {count}) SELECT i FROM c;
+        INSERT INTO frames (id, kind, function, module, address, line, inlined)
+            SELECT 100 + i, 'native', 'crowd_' || i, 1, i, 0, 0 FROM n;
+        INSERT INTO stacks (id, complete, frames)
+            SELECT 100 + i, 1, json_array(100 + i, 101 + i % 100) FROM n;
+        CREATE TEMP TABLE more AS SELECT sites.* FROM n, sites WHERE site = 6 AND process = 242;
+        UPDATE more SET site = 100 + rowid, stack = 100 + rowid, live_bytes = rowid, pooled = 0;
+        INSERT INTO sites SELECT * FROM more;
+        """,
+    )
