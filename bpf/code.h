@@ -68,6 +68,7 @@ static long append_path_part(__u32 index, struct path_walk *walk)
 
 struct code_range {
     __u64 start, end, offset;
+    bool shared;
 };
 
 SUBPROGRAM void send_code(__u32 slot, struct file *file, const struct code_range *range)
@@ -77,10 +78,11 @@ SUBPROGRAM void send_code(__u32 slot, struct file *file, const struct code_range
         count_loss(process_in(slot), &process_in(slot)->lost_ranges);
         return;
     }
-    code->event = (struct event){.kind = EVENT_CODE, .slot = slot};
+    code->event = (struct event_header){.kind = EVENT_CODE, .slot = slot};
     code->start = range->start;
     code->end = range->end;
     code->offset = range->offset;
+    code->shared = range->shared;
     code->inode = BPF_CORE_READ(file, f_inode, i_ino);
     code->path_size = 0;
     struct path_walk walk = {code, BPF_CORE_READ(file, f_path.dentry),

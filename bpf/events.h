@@ -83,7 +83,7 @@ enum event_kind {
     EVENT_HELD,
 };
 
-struct event {
+struct event_header {
     __u8 kind;
     union {
         __u8 heap;
@@ -94,12 +94,12 @@ struct event {
 };
 
 struct address_event {
-    struct event event;
+    struct event_header event;
     __u64 address;
 };
 
 struct memory_event {
-    struct event event;
+    struct event_header event;
     __u64 address, size;
     __u64 site; /* the id from an earlier site_event */
 };
@@ -122,7 +122,7 @@ struct site_facts {
 /* Defines an id, once. After a miss the id is the thread's, and serves for its next event only.
  * It is followed by walk.depth frames, then by copy_size bytes of the stack. */
 struct site_event {
-    struct event event;
+    struct event_header event;
     __u64 id;
     struct site_facts facts;
     char thread_name[16];
@@ -133,16 +133,17 @@ struct site_event {
 
 /* A file was mapped as code. The process may be gone before user space can ask /proc which. */
 struct code_event {
-    struct event event;
+    struct event_header event;
     __u64 start, end, offset, inode;
     __u32 path_size;
+    __u8 shared;
     char path[MAX_PATH_BYTES + 256]; /* its parts, last first, each ending in a zero byte */
 };
 
 #define NO_SLOT 0xffff
 
 struct life_event {
-    struct event event;
+    struct event_header event;
     __u64 start, end; /* EVENT_CODE_GONE */
     __u32 space;      /* from now on; for EVENT_FORK, the child's */
     __u32 execs;

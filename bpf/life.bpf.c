@@ -18,7 +18,8 @@ static __always_inline __u32 follow_child(struct process_state *parent, __u32 pi
                                                .space = id,
                                                .watch = parent->watch,
                                                .follow_children = true,
-                                               .hold = parent->hold_children};
+                                               .hold = parent->hold_children,
+                                               .hold_children = parent->hold_children};
     if (!bpf_map_update_elem(&slots_by_pid, &pid, &slot, BPF_ANY))
         return slot;
     bpf_map_push_elem(&free_slots, &slot, 0);
@@ -40,7 +41,7 @@ int BPF_PROG(process_fork, struct task_struct *parent, struct task_struct *child
     __u32 pid = pid_of(child);
     __u32 child_slot = life && process->follow_children ? follow_child(process, pid) : NO_SLOT;
     if (child_slot == NO_SLOT && process->follow_children)
-        __sync_fetch_and_add(&process->lost_children, 1);
+        count_loss(process, &process->lost_children);
     if (!life)
         return 0;
     life->pid = pid;
@@ -62,7 +63,8 @@ static __always_inline bool is_under_job_control(struct task_struct *task)
 
 static long send_vma(struct task_struct *task, struct vm_area_struct *vma, const __u32 *slot)
 {
-    struct code_range range = {vma->vm_start, vma->vm_end, vma->vm_pgoff * settings.page_size};
+    struct code_range range = {vma->vm_start, vma->vm_end, vma->vm_pgoff * settings.page_size,
+                               false};
     send_code(*slot, BPF_CORE_READ(vma, vm_file), &range);
     return 0;
 }

@@ -94,8 +94,9 @@ static __always_inline struct change after_mmap(const struct caller *caller, con
     if (flags & MAP_FIXED)
         note_lost_code(caller, address, size, counts_as_code ? size / settings.page_size : 0);
     if (protection & PROT_EXEC && !(flags & MAP_ANONYMOUS))
-        note_new_code(caller, &(struct code_range){address, address + size, arguments[5]},
-                      arguments[4]);
+        note_new_code(
+            caller, &(struct code_range){address, address + size, arguments[5], flags & MAP_SHARED},
+            arguments[4]);
     return (struct change){address, size, EVENT_MAP, (protection & ACCESSIBLE) != 0,
                            (flags & (MAP_POPULATE | MAP_LOCKED)) != 0};
 }
@@ -182,7 +183,8 @@ static long send_change(__u32 pass, struct leaving *leaving)
                                .in_allocator = is_inside_call(caller->thread, registers.sp, 0),
                                .system_call = leaving->system_call};
     __u64 site = find_site(caller, facts, registers, START_AT_INSTRUCTION, leaving->context);
-    struct event event = event_from(caller, pages ? EVENT_TOUCH : change->kind, change->accessible);
+    struct event_header event =
+        event_from(caller, pages ? EVENT_TOUCH : change->kind, change->accessible);
     send_memory(caller, (struct memory_event){event, change->address, change->size, site});
     return 0;
 }

@@ -119,6 +119,8 @@ static __always_inline __u32 new_id(void)
 static __always_inline void count_loss(struct process_state *process, __u64 *counter)
 {
     __sync_fetch_and_add(counter, 1);
+    /* Whoever sees the new total must find this process among the losers. */
+    *(volatile __u64 *)&process->last_loss = ~0ULL;
     process->last_loss = __sync_fetch_and_add(&shared.losses, 1) + 1;
 }
 
@@ -156,10 +158,10 @@ static __always_inline bool find_caller(struct caller *caller, enum watch watch)
     return caller->process->watch & watch;
 }
 
-static __always_inline struct event event_from(const struct caller *caller, enum event_kind kind,
-                                               __u8 heap)
+static __always_inline struct event_header event_from(const struct caller *caller,
+                                                      enum event_kind kind, __u8 heap)
 {
-    return (struct event){
+    return (struct event_header){
         .kind = kind, .heap = heap, .slot = caller->thread->slot, .tid = caller->thread->tid};
 }
 

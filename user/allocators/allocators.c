@@ -17,7 +17,6 @@ static void allocator_free(void *data)
 {
     struct allocator *allocator = data;
     g_free(allocator->name);
-    module_unref(allocator->module);
     g_array_unref(allocator->points);
     g_array_unref(allocator->entries);
     g_ptr_array_unref(allocator->notes);
@@ -36,7 +35,7 @@ static struct allocator *add_allocator(struct finder *finder, const char *name)
     struct allocator *allocator = g_new(struct allocator, 1);
     *allocator = (struct allocator){
         .name = g_strdup(name),
-        .module = module_ref(finder->module),
+        .module = finder->module,
         .points = g_array_new(false, false, sizeof(struct probe_point)),
         .entries = g_array_new(false, false, sizeof(struct code_range)),
         .notes = g_ptr_array_new_with_free_func(g_free),

@@ -9,7 +9,7 @@ struct snapshot;
 struct timeline;
 
 /* What makes a stack wide in a profile. */
-enum weight {
+enum weighting {
     WEIGHT_BYTES,
     WEIGHT_COUNT,
     WEIGHT_RESIDENT,
@@ -24,7 +24,7 @@ struct report_options {
     bool threads;
     bool ignore_free;
     bool hide_native;
-    enum weight weight;
+    enum weighting weight;
     bool replaying;                  /* from a recording: one report, and no tracer to stop */
     const struct timeline *timeline; /* for the HTML chart, or NULL; outputs keep their own */
     bool summary_only;               /* leave out the sites, whatever the level */

@@ -1,0 +1,161 @@
+#include "tracer/reporter.h"
+
+#include <malloc.h>
+#include <unistd.h>
+
+/* A build runs thousands of short programs. Those that held the most stay in the reports. */
+#define MAX_RETIRED 64
+
+struct reporter {
+    struct event_base *loop;
+    struct outputs *outputs;
+    struct studio studio;
+    GThreadPool *thread;
+    struct target *self;
+    int64_t start_us;
+    GArray *retired; /* struct entry */
+};
+
+struct entry {
+    uint32_t arrival;
+    struct process_snapshot *process;
+};
+
+struct job {
+    struct order order;
+    GArray *subjects;
+    double elapsed_seconds;
+    struct snapshot *snapshot;
+    GError *error;
+};
+
+static uint64_t bytes_held(const struct process_snapshot *process)
+{
+    uint64_t bytes = 0;
+    for (guint i = 0; i < process->categories->len; i++)
+        bytes += g_array_index(process->categories, struct category, i).malloc_bytes;
+    return process->oom_killed ? UINT64_MAX : bytes;
+}
+
+static void entry_clear(void *entry)
+{
+    process_snapshot_unref(((struct entry *)entry)->process);
+}
+
+static void retire(GArray *retired, struct entry entry)
+{
+    if (retired->len == MAX_RETIRED) {
+        const struct entry *entries = (const void *)retired->data;
+        guint least = 0;
+        for (guint i = 1; i < retired->len; i++) {
+            if (bytes_held(entries[i].process) < bytes_held(entries[least].process))
+                least = i;
+        }
+        g_array_remove_index(retired, least);
+    }
+    process_snapshot_ref(entry.process);
+    g_array_append_val(retired, entry);
+}
+
+static int compare_arrival(const void *left, const void *right)
+{
+    const struct entry *a = left, *b = right;
+    return (a->arrival > b->arrival) - (a->arrival < b->arrival);
+}
+
+static struct snapshot *take_snapshot(struct reporter *reporter, const struct job *job)
+{
+    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
+    for (guint i = 0; i < job->subjects->len; i++) {
+        const struct subject *subject = &g_array_index(job->subjects, struct subject, i);
+        struct entry entry = {subject->arrival,
+                              portrait_take(&reporter->studio, subject, job->order.fresh)};
+        g_array_append_val(entries, entry);
+        if (job->order.purpose == PURPOSE_RETIRE)
+            retire(reporter->retired, entry);
+    }
+    for (guint i = 0; job->order.purpose >= PURPOSE_ANSWER && i < reporter->retired->len; i++) {
+        const struct entry *entry = &g_array_index(reporter->retired, struct entry, i);
+        process_snapshot_ref(entry->process);
+        g_array_append_vals(entries, entry, 1);
+    }
+    g_array_sort(entries, compare_arrival);
+
+    struct snapshot *snapshot = snapshot_new();
+    snapshot->elapsed_seconds = job->elapsed_seconds;
+    snapshot->unix_time_ms = g_get_real_time() / 1000;
+    if (reporter->self)
+        snapshot->tracer_rss_bytes = target_status_number(reporter->self, "VmRSS") * 1024;
+    for (guint i = 0; i < entries->len; i++)
+        g_ptr_array_add(snapshot->processes, g_array_index(entries, struct entry, i).process);
+    return snapshot;
+}
+
+static void finish_job(void *data)
+{
+    g_autofree struct job *job = data;
+    if (job->order.done)
+        job->order.done(job->snapshot, job->error, job->order.context);
+    snapshot_unref(job->snapshot);
+    g_clear_error(&job->error);
+}
+
+static void do_job(void *data, void *context)
+{
+    struct job *job = data;
+    struct reporter *reporter = context;
+    job->snapshot = take_snapshot(reporter, job);
+    g_array_unref(job->subjects);
+    if (job->order.purpose == PURPOSE_REPORT) {
+        outputs_write(reporter->outputs, job->snapshot, &job->error);
+        /* A report's peak is not ours to keep while we wait for the next. */
+        malloc_trim(0);
+    }
+    errand_send(reporter->loop, finish_job, job);
+}
+
+struct reporter *reporter_start(struct event_base *loop, struct outputs *outputs,
+                                const struct observer_options *options, double trap_ns)
+{
+    struct reporter *reporter = g_new(struct reporter, 1);
+    *reporter = (struct reporter){
+        .loop = loop,
+        .outputs = outputs,
+        .studio = {symbolizer_new(), *options, trap_ns},
+        .thread = g_thread_pool_new(do_job, reporter, 1, TRUE, NULL),
+        .self = target_open(getpid(), NULL),
+        .retired = g_array_new(FALSE, FALSE, sizeof(struct entry)),
+    };
+    g_array_set_clear_func(reporter->retired, entry_clear);
+    reporter_start_clock(reporter);
+    return reporter;
+}
+
+void reporter_stop(struct reporter *reporter)
+{
+    g_thread_pool_free(reporter->thread, FALSE, TRUE);
+    symbolizer_free(reporter->studio.symbolizer);
+    g_clear_pointer(&reporter->self, target_unref);
+    g_array_unref(reporter->retired);
+    g_free(reporter);
+}
+
+void reporter_order(struct reporter *reporter, struct order order, GArray *subjects)
+{
+    struct job job = {
+        .order = order,
+        .subjects = subjects,
+        .elapsed_seconds = (double)(g_get_monotonic_time() - reporter->start_us) / G_USEC_PER_SEC,
+    };
+    g_thread_pool_push(reporter->thread, g_memdup2(&job, sizeof job), NULL);
+}
+
+unsigned reporter_backlog(const struct reporter *reporter)
+{
+    return g_thread_pool_unprocessed(reporter->thread);
+}
+
+void reporter_start_clock(struct reporter *reporter)
+{
+    reporter->start_us = g_get_monotonic_time();
+}

@@ -1,0 +1,36 @@
+/* The thread that makes snapshots and writes reports, so that names, disks and terminals never
+ * hold up the probes. The functions are for the event loop's use. */
+#pragma once
+
+#include "report/outputs.h"
+#include "tracer/errand.h"
+#include "tracer/portrait.h"
+
+enum purpose {
+    PURPOSE_READING, /* for the histories only */
+    PURPOSE_RETIRE,  /* the subjects have exited: keep their snapshots for later reports */
+    PURPOSE_ANSWER,  /* of every process, for the callback */
+    PURPOSE_REPORT,  /* the same, and for the outputs */
+};
+
+struct order {
+    enum purpose purpose;
+    bool fresh; /* see struct observation */
+    /* Runs on the loop, if not NULL. The error is that of writing. */
+    void (*done)(struct snapshot *snapshot, const GError *error, void *context);
+    void *context;
+};
+
+struct reporter;
+
+struct reporter *reporter_start(struct event_base *loop, struct outputs *outputs,
+                                const struct observer_options *options, double trap_ns);
+/* Carries out the orders that are waiting. */
+void reporter_stop(struct reporter *reporter);
+
+/* Takes over the subjects: an array of struct subject that releases their images. */
+void reporter_order(struct reporter *reporter, struct order order, GArray *subjects);
+unsigned reporter_backlog(const struct reporter *reporter);
+
+/* Elapsed time counts from now on. */
+void reporter_start_clock(struct reporter *reporter);
