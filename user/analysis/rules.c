@@ -1,13 +1,9 @@
 #include "analysis/rules.h"
 
 #include "analysis/rule_file.h"
-#include "base/error.h"
+#include "base/user_file.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <string.h>
-
-#define MAX_FILE_SIZE (1 << 20)
 
 struct category_rules {
     GPtrArray *by_source[2]; /* struct rule */
@@ -15,19 +11,8 @@ struct category_rules {
 
 static GPtrArray *load_file(const char *path, GError **error)
 {
-    g_autofree char *text = g_malloc(MAX_FILE_SIZE + 1);
-    FILE *file = fopen(path, "re");
-    size_t size = file ? fread(text, 1, MAX_FILE_SIZE + 1, file) : 0;
-    int cause = !file || ferror(file) ? errno : 0;
-    if (file)
-        fclose(file);
-    if (cause)
-        fail_usage(error, "cannot read the categories in %s: %s", path, g_strerror(cause));
-    else if (size > MAX_FILE_SIZE)
-        fail_usage(error, "%s is over 1 MB, too large for a file of categories", path);
-    else
-        return rule_file_parse(path, text, size, error);
-    return NULL;
+    g_autofree char *text = user_file_read(path, error);
+    return text ? rule_file_parse(path, text, strlen(text), error) : NULL;
 }
 
 struct category_rules *category_rules_load(const char *path, GError **error)

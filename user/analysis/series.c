@@ -43,6 +43,12 @@ void series_record(struct series *series, const struct calendar *calendar, doubl
         close_gap(series->floor, sizeof(float), calendar->dropped);
     }
     unsigned last = calendar->count - 1;
+    if (last > 0 && (float)value > series->value[last - 1]) {
+        float now = (float)calendar->seconds[last];
+        if (series->last_rise > 0)
+            series->longest_pause = MAX(series->longest_pause, now - series->last_rise);
+        series->last_rise = now;
+    }
     series->value[last] = series->floor[last] = (float)value;
     for (unsigned i = last; i > 0 && series->floor[i - 1] > series->floor[last]; i--)
         series->floor[i - 1] = series->floor[last];

@@ -18,6 +18,8 @@ struct calendar {
 /* Zeroed, it says that the figure was 0 at every reading so far. */
 struct series {
     float value[SERIES_POINTS], floor[SERIES_POINTS];
+    float last_rise;     /* when it was last seen to rise; 0 if never */
+    float longest_pause; /* between two rises */
 };
 
 /* After each step of the calendar, each of its series must record exactly one value. */

@@ -53,26 +53,33 @@ static double deepest_fall_since(const struct curve *curve, double seconds)
     return deepest;
 }
 
+/* The last quarter ends on a reading that has had no time to fall, so it gets that much leeway. */
+static bool is_slowing(const double *rises, double deepest_fall)
+{
+    const double ratio = 0.85;
+    return rises[1] < ratio * rises[0] && rises[2] < ratio * rises[1] &&
+           rises[3] - deepest_fall < ratio * rises[2];
+}
+
 /* Rising means that the floor rose in each quarter of the window, at a like pace, and by more
  * than the figure ever fell. The pace leaves out the best and the worst quarter. */
 static enum shape shape_of(const struct curve *curve, double window, double *rate)
 {
     double from = curve->end - window, step = window / QUARTERS;
-    double sum = 0, least = INFINITY, most = 0, previous = INFINITY;
-    bool slowing = true;
+    double rises[QUARTERS], sum = 0, least = INFINITY, most = 0;
     for (int i = 0; i < QUARTERS; i++) {
-        double rise = floor_at(curve, from + (i + 1) * step) - floor_at(curve, from + i * step);
-        slowing &= rise < 0.85 * previous;
-        sum += previous = rise;
-        least = MIN(least, rise);
-        most = MAX(most, rise);
+        rises[i] = floor_at(curve, from + (i + 1) * step) - floor_at(curve, from + i * step);
+        sum += rises[i];
+        least = MIN(least, rises[i]);
+        most = MAX(most, rises[i]);
     }
     double typical = (sum - least - most) / (QUARTERS - 2);
+    double deepest_fall = deepest_fall_since(curve, from);
     *rate = typical / step;
-    if (QUARTERS * typical < MAX(curve->least_rise, 1.5 * deepest_fall_since(curve, from)) ||
-        least < 0.3 * typical || !is_well_sampled(curve, window))
+    if (QUARTERS * typical < MAX(curve->least_rise, 2 * deepest_fall) || least < 0.3 * typical ||
+        !is_well_sampled(curve, window))
         return SHAPE_OTHER;
-    return slowing ? SHAPE_LEVELLING : SHAPE_RISING;
+    return is_slowing(rises, deepest_fall) ? SHAPE_LEVELLING : SHAPE_RISING;
 }
 
 /* The rising edge of a sawtooth is as straight as a leak, but stays under the earlier peaks. */
@@ -91,7 +98,6 @@ static bool has_sped_up(const struct curve *curve, double window, double rate)
 static struct trend find_growth(const struct curve *curve)
 {
     double span = curve->end - curve->start, rate;
-    struct trend found = {VERDICT_STEADY, 0, 0};
     /* The last half goes first: it is clear of start-up, and knows best whether growth goes on. */
     enum shape lately = shape_of(curve, span / 2, &rate);
     if (lately == SHAPE_RISING && span / 2 >= TREND_LEAST_SECONDS &&
@@ -109,7 +115,7 @@ static struct trend find_growth(const struct curve *curve)
             has_sped_up(curve, window, rate))
             return (struct trend){VERDICT_GROWING, rate, window};
     }
-    return found;
+    return (struct trend){VERDICT_STEADY, 0, 0};
 }
 
 /* It has just reached a clearly new height, and could go either way. */
@@ -119,6 +125,13 @@ static bool is_unsettled(const struct curve *curve)
     double before =
         MAX(highest_until(curve, curve->end - lately), floor_at(curve, curve->end - lately));
     return floor_at(curve, curve->end) > before + MAX(curve->least_rise, before / 20);
+}
+
+/* It has now stood still for far longer than it ever did while it grew. */
+static bool has_stalled(const struct curve *curve, double window)
+{
+    double pause = curve->end - curve->series->last_rise;
+    return pause > 4 * curve->series->longest_pause && pause > window / 20;
 }
 
 static struct curve curve_of(const struct calendar *calendar, const struct series *series,
@@ -139,6 +152,8 @@ struct trend trend_of(const struct calendar *calendar, const struct series *seri
         return (struct trend){VERDICT_STEADY, 0, 0};
 
     struct trend trend = find_growth(&curve);
+    if (trend.verdict == VERDICT_GROWING && has_stalled(&curve, trend.window))
+        return (struct trend){VERDICT_UNKNOWN, 0, 0};
     if (trend.verdict != VERDICT_GROWING &&
         (is_unsettled(&curve) || !is_well_sampled(&curve, curve.end - curve.start)))
         trend.verdict = VERDICT_UNKNOWN;
@@ -169,7 +184,7 @@ static bool keeps_doubling(const struct curve *curve)
     for (int halvings = 0; halvings < 3; halvings++) {
         double later = floor_at(curve, curve->start + ldexp(span, -halvings));
         double earlier = floor_at(curve, curve->start + ldexp(span, -halvings - 1));
-        if (earlier < curve->least_rise || later < 1.4 * earlier)
+        if (earlier < curve->least_rise || later < 1.25 * earlier)
             return false;
     }
     return span >= 8 * TREND_LEAST_SECONDS &&
@@ -181,7 +196,7 @@ static bool keeps_doubling(const struct curve *curve)
 static struct trend beyond_doubt(const struct calendar *calendar, const struct series *series,
                                  float doubtful)
 {
-    struct series sure = {0};
+    struct series sure = *series;
     for (unsigned i = 0; i < calendar->count; i++) {
         sure.value[i] = MAX(series->value[i], doubtful);
         sure.floor[i] = MAX(series->floor[i], doubtful);
