@@ -93,6 +93,9 @@ static void record_categories(struct history *history, GArray *categories)
 static void record(struct history *history, struct process_snapshot *process)
 {
     struct calendar *calendar = &history->calendar;
+    /* A new program starts from nothing, which zeroed series already say. */
+    if (process->from_start && !calendar->count)
+        calendar_step(calendar, 0);
     calendar_step(calendar, process->watched_seconds);
     record_sites(history, process->sites);
     record_categories(history, process->categories);

@@ -69,6 +69,10 @@ static bool finish_trace(struct parse *parse, GError **error)
         return false;
     if (config->min_size > config->max_size)
         return fail_usage(error, "--min-size is above --max-size, so no block would count");
+    if (config->suppressions && !config->fail_on_leak)
+        return fail_usage(error, "--suppressions only applies to --fail-on-leak; add that too");
+    if (config->dump_every && config->level == LEVEL_MINIMAL)
+        return fail_usage(error, "level minimal sees no allocations to count; use --dump-at-rss");
     return check_weight(&config->report, error);
 }
 
@@ -263,6 +267,7 @@ void config_free(struct config *config)
     g_free(config->allocator_path);
     g_free(config->symbols_prefix);
     g_array_unref(config->pools);
+    g_clear_pointer(&config->suppressions, suppressions_free);
     g_strfreev(config->request);
     g_free(config->replay.path);
     g_free(config->replay.at);

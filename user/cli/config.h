@@ -2,6 +2,7 @@
 #pragma once
 
 #include "allocators/allocators.h"
+#include "analysis/suppressions.h"
 #include "base/kinds.h"
 #include "report/options.h"
 #include "store/replay.h"
@@ -32,6 +33,11 @@ struct config {
     char *allocator_path, *symbols_prefix;
     GArray *pools; /* struct pool_spec */
     uint64_t max_memory, ring_size;
+
+    uint64_t dump_every, dump_at_rss; /* in bytes; 0 for never */
+    bool fail_on_leak;
+    uint64_t allowed_leak;
+    struct suppressions *suppressions; /* or NULL */
 
     char **request; /* the words for a running tracer: an action, then its settings */
 

@@ -17,6 +17,10 @@ enum {
     KEY_MAX_MEMORY,
     KEY_RING_SIZE,
     KEY_CATEGORIES,
+    KEY_DUMP_EVERY,
+    KEY_DUMP_AT_RSS,
+    KEY_FAIL_ON_LEAK,
+    KEY_SUPPRESSIONS,
 };
 
 static const struct argp_option pid_options[] = {
@@ -35,6 +39,8 @@ static const struct argp_option tracing_options[] = {
     {NULL, 0, NULL, 0, "When to report:", 2},
     {"interval", 'i', "TIME", 0, "report this often (5s)", 2},
     {"duration", 'd', "TIME", 0, "stop after this long", 2},
+    {"dump-every", KEY_DUMP_EVERY, "SIZE", 0, "also report after each SIZE allocated", 2},
+    {"dump-at-rss", KEY_DUMP_AT_RSS, "SIZE", 0, "also report when RSS passes SIZE", 2},
     {NULL, 0, NULL, 0, "What to trace:", 3},
     {"level", KEY_LEVEL, "LEVEL", 0,
      "minimal: mappings and page faults only; summary: every malloc, by category; detail "
@@ -54,6 +60,10 @@ static const struct argp_option tracing_options[] = {
     {NULL, 0, NULL, 0, "The tracer's own limits:", 6},
     {"max-memory", KEY_MAX_MEMORY, "SIZE", 0, "for its books (1GB)", 6},
     {"ring-size", KEY_RING_SIZE, "SIZE", 0, "for events on their way from the kernel (8MB)", 6},
+    {NULL, 0, NULL, 0, "For tests:", 7},
+    {"fail-on-leak", KEY_FAIL_ON_LEAK, "SIZE", 0, "exit with status 23 if more than SIZE leaked",
+     7},
+    {"suppressions", KEY_SUPPRESSIONS, "FILE", 0, "leaks to accept, as lines of leak:PATTERN", 7},
     {0},
 };
 
@@ -160,6 +170,17 @@ static bool set_option(struct parse *parse, int key, const char *value, GError *
         return parse_ring_size(value, &config->ring_size, error);
     case KEY_CATEGORIES:
         return set_text(&config->categories_path, value, error);
+    case KEY_DUMP_EVERY:
+        return parse_size_within(value, KB, 1024 * GB, &config->dump_every, error);
+    case KEY_DUMP_AT_RSS:
+        return parse_size_within(value, KB, 1024 * GB * 1024, &config->dump_at_rss, error);
+    case KEY_FAIL_ON_LEAK:
+        config->fail_on_leak = true;
+        return units_parse_size(value, &config->allowed_leak, error);
+    case KEY_SUPPRESSIONS:
+        if (config->suppressions)
+            return fail_usage(error, "give one file");
+        return (config->suppressions = suppressions_load(value, error)) != NULL;
     default:
         g_assert_not_reached();
     }

@@ -14,7 +14,7 @@ struct table {
     FILE *out;
     uint64_t scale;
     int width; /* of a column of figures */
-    bool has_swap, marked;
+    bool has_change, has_swap, marked;
 };
 
 void text_write_cell(FILE *out, const char *text, int width)
@@ -42,8 +42,9 @@ static void write_row(struct table *table, const struct category *row)
     bool changed = (uint64_t)llabs(row->resident_change) >= (table->scale == 1 ? 1 : LEAST_CHANGE);
     text_write_cell(out, row->name, NAME_WIDTH);
     write_size(table, row->usage.resident, row->estimated || row->resident_estimated);
-    fprintf(out, "%*s", table->width,
-            changed ? units_change(row->resident_change, table->scale).text : "");
+    if (table->has_change)
+        fprintf(out, "%*s", table->width,
+                changed ? units_change(row->resident_change, table->scale).text : "");
     if (table->has_swap)
         write_size(table, row->usage.swap, row->estimated || row->resident_estimated);
     write_size(table, row->usage.committed, row->estimated);
@@ -103,7 +104,9 @@ static int by_interest(const void *left, const void *right)
 static void write_heading(const struct table *table)
 {
     int width = table->width;
-    fprintf(table->out, "%-*s%*s%*s", NAME_WIDTH, "Category", width, "Resident", width, "Change");
+    fprintf(table->out, "%-*s%*s", NAME_WIDTH, "Category", width, "Resident");
+    if (table->has_change)
+        fprintf(table->out, "%*s", width, "Change");
     if (table->has_swap)
         fprintf(table->out, "%*s", width, "Swap");
     fprintf(table->out, "%*s%*s\n", width, "Committed", width, "Reserved");
@@ -125,7 +128,13 @@ bool text_write_categories(FILE *out, const struct process_snapshot *process,
     g_ptr_array_sort(rows, by_interest);
 
     int widest = (int)strlen(units_size(total.usage.reserved, options->scale).text);
-    struct table table = {out, options->scale, MAX(11, widest + 3), process->swap_bytes > 0, false};
+    struct table table = {
+        .out = out,
+        .scale = options->scale,
+        .width = MAX(11, widest + 3),
+        .has_change = !process->from_start, /* else it would repeat Resident */
+        .has_swap = process->swap_bytes > 0,
+    };
     write_heading(&table);
     guint shown = options->top_given || rows->len <= BRIEF_ROWS + 1 ? rows->len : BRIEF_ROWS;
     for (guint i = 0; i < shown; i++) {

@@ -8,16 +8,15 @@
 struct version {
     const char *file_system;
     const char *controller; /* NULL where all share one tree */
-    const char *limit, *usage, *events;
+    const char *limit, *usage;
     const char *active_files, *inactive_files;
 };
 
 /* Version 1 comes first: where both are mounted, it is the one with the memory controller. */
 static const struct version versions[] = {
-    {"cgroup", "memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "memory.oom_control",
-     "total_active_file", "total_inactive_file"},
-    {"cgroup2", NULL, "memory.max", "memory.current", "memory.events", "active_file",
-     "inactive_file"},
+    {"cgroup", "memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_active_file",
+     "total_inactive_file"},
+    {"cgroup2", NULL, "memory.max", "memory.current", "active_file", "inactive_file"},
 };
 
 struct cgroup {
@@ -137,7 +136,6 @@ struct cgroup_memory cgroup_read(const struct cgroup *cgroup)
     if (!cgroup->directory)
         return memory;
     g_autofree char *directory = g_strdup(cgroup->directory);
-    memory.oom_kills = read_number(directory, cgroup->version->events, "oom_kill");
     for (char *end = directory + strlen(directory); end && end >= directory + cgroup->mount_length;
          end = strrchr(directory, '/')) {
         *end = '\0';

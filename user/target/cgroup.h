@@ -7,7 +7,6 @@ struct cgroup_memory {
     /* Of the group with the least room left, among the process's own and those above it. The
      * charge leaves out cached files, which the kernel drops before it kills. 0 without a limit. */
     uint64_t limit, charged;
-    uint64_t oom_kills; /* so far, in the process's own group */
 };
 
 struct cgroup;

@@ -178,6 +178,8 @@ static void enter_memory(struct bookkeeper *keeper, const struct event_header *e
 
     struct image_counters *counters = &keeper->image->counters;
     counters->events++;
+    if (translation->kind == LEDGER_ALLOCATE)
+        counters->allocated_bytes += memory->size;
     counters->page_events += event->kind == EVENT_TOUCH;
     counters->range_events += event->kind == EVENT_MAP || event->kind == EVENT_MOVE_RANGE;
 }

@@ -44,6 +44,7 @@ static void image_clear(void *data)
     struct image *image = data;
     g_clear_pointer(&image->observer, observer_free);
     g_clear_pointer(&image->history, history_free);
+    g_clear_pointer(&image->cgroup, cgroup_free);
     ledger_free(image->ledger);
     __atomic_sub_fetch(&image->budget->used, stack_table_bytes(image->stacks), __ATOMIC_RELAXED);
     stack_table_free(image->stacks);

@@ -5,6 +5,7 @@
 #include "analysis/history.h"
 #include "events.h"
 #include "snapshot/observer.h"
+#include "target/cgroup.h"
 #include "tracer/registry.h"
 #include "unwind/stack_table.h"
 #include "unwind/unwinder.h"
@@ -21,6 +22,7 @@ struct part {
 struct image_counters {
     uint64_t events, range_events, page_events;
     uint64_t stacks, stacks_missed;
+    uint64_t allocated_bytes; /* in blocks, freed or not */
     uint64_t rules;
     uint64_t lost_calls, lost_ranges, lost_children;
     uint64_t gaps; /* times when the allocator probes were out */
@@ -51,6 +53,7 @@ struct image {
     /* The report thread's. */
     struct observer *observer;
     struct history *history;
+    struct cgroup *cgroup;
     char name[16]; /* the last that was read */
     uint64_t cpu_ns_at_start, cpu_ns;
 };

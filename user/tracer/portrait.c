@@ -84,6 +84,14 @@ static void add_notes(struct image *image, struct process_snapshot *process)
         process_snapshot_note(process, "%s", (const char *)image->notes->pdata[i]);
 }
 
+static void add_memory_limit(struct image *image, struct process_snapshot *process)
+{
+    cgroup_follow(image->cgroup, image->target);
+    struct cgroup_memory memory = cgroup_read(image->cgroup);
+    process->memory_limit = memory.limit;
+    process->memory_charged = memory.charged;
+}
+
 struct process_snapshot *portrait_take(const struct studio *studio, const struct subject *subject,
                                        bool fresh)
 {
@@ -91,6 +99,7 @@ struct process_snapshot *portrait_take(const struct studio *studio, const struct
     if (!image->observer) {
         image->observer = observer_new(image->target, studio->symbolizer, &studio->observer);
         image->history = history_new();
+        image->cgroup = cgroup_new();
     }
     if (!subject->ended)
         read_name(image);
@@ -103,6 +112,7 @@ struct process_snapshot *portrait_take(const struct studio *studio, const struct
     process->watched_seconds = (double)(subject->time_ms - image->start_ms) / 1000;
     add_statistics(studio, subject, process);
     add_notes(image, process);
+    add_memory_limit(image, process);
     history_complete(image->history, process);
     return process;
 }

@@ -4,6 +4,7 @@
 #include "tracer/attachment.h"
 #include "tracer/booking.h"
 #include "tracer/portrait.h"
+#include "tracer/triggers.h"
 
 struct roster;
 
@@ -23,6 +24,7 @@ struct process {
     bool has_missed_calls; /* it has had uprobes, and is without them now */
     bool has_forked;       /* since the last sweep */
     struct event *exit_watch;
+    struct trigger_state triggers;
 };
 
 /* Puts the level's probes in place. */

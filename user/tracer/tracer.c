@@ -1,5 +1,6 @@
 #include "tracer/tracer.h"
 
+#include "analysis/leak_check.h"
 #include "base/text.h"
 #include "tracer/session.h"
 
@@ -18,6 +19,7 @@ struct tracer {
     unsigned orders;    /* from timers, and not yet done */
     uint64_t reports;
     bool finishing, interrupted, command_ended;
+    bool leaked; /* more than --fail-on-leak allows */
     GError *error;
 };
 
@@ -27,11 +29,21 @@ static void keep_error(struct tracer *tracer, const GError *error)
         tracer->error = g_error_copy(error);
 }
 
-static void after_last_report(struct snapshot *snapshot G_GNUC_UNUSED, const GError *error,
-                              void *context)
+static void check_for_leaks(struct tracer *tracer, const struct snapshot *snapshot)
+{
+    const struct config *config = tracer->session.config;
+    g_autofree char *summary = NULL;
+    tracer->leaked =
+        !leak_check_passes(snapshot, config->allowed_leak, config->suppressions, &summary);
+    text_message("%s", summary);
+}
+
+static void after_last_report(struct snapshot *snapshot, const GError *error, void *context)
 {
     struct tracer *tracer = context;
     keep_error(tracer, error);
+    if (tracer->session.config->fail_on_leak)
+        check_for_leaks(tracer, snapshot);
     event_base_loopbreak(tracer->session.loop);
 }
 
@@ -84,6 +96,20 @@ static void on_reading(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSE
         order(tracer, PURPOSE_READING, false);
 }
 
+static void on_trigger_poll(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
+                            void *context)
+{
+    struct tracer *tracer = context;
+    const GPtrArray *processes = roster_processes(tracer->session.roster);
+    bool due = false;
+    for (guint i = 0; !tracer->orders && !tracer->finishing && i < processes->len; i++) {
+        struct process *process = processes->pdata[i];
+        due |= triggers_poll(&process->triggers, process->image, tracer->session.config);
+    }
+    if (due)
+        order(tracer, PURPOSE_REPORT, true);
+}
+
 static void on_duration(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *context)
 {
     finish(context);
@@ -134,6 +160,8 @@ static void start_timers(struct tracer *tracer)
     watch(tracer, -1, EV_PERSIST, on_interval, config->interval_ms);
     if (config->interval_ms > READING_INTERVAL_MS)
         watch(tracer, -1, EV_PERSIST, on_reading, READING_INTERVAL_MS);
+    if (config->dump_every || config->dump_at_rss)
+        watch(tracer, -1, EV_PERSIST, on_trigger_poll, TRIGGER_POLL_MS);
 }
 
 static void deliver(struct snapshot *snapshot, const GError *error G_GNUC_UNUSED, void *context)
@@ -262,5 +290,5 @@ int tracer_run(const struct config *config, GError **error)
     session_close(&tracer.session);
     if (tracer.error)
         g_propagate_error(error, tracer.error);
-    return status;
+    return !status && tracer.leaked ? LEAK_CHECK_STATUS : status;
 }
