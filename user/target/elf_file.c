@@ -164,7 +164,6 @@ static struct symbol describe(const Elf64_Sym *entry, const char *name, bool dyn
         .function = type == STT_FUNC || type == STT_GNU_IFUNC,
         .global = binding != STB_LOCAL,
         .indirect = type == STT_GNU_IFUNC,
-        .weak = binding == STB_WEAK,
         .dynamic = dynamic,
     };
 }

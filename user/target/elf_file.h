@@ -24,8 +24,7 @@ struct symbol {
     const char *name; /* as in the file: mangled, without a version; valid during the visit */
     uint64_t address, size;
     bool defined, function, global, indirect; /* indirect: an IFUNC resolver */
-    bool weak;
-    bool dynamic; /* from .dynsym */
+    bool dynamic;                             /* from .dynsym */
 };
 
 /* Visits the named symbols of .dynsym, then of .symtab. */

@@ -20,6 +20,7 @@ enum {
 
 struct target {
     pid_t pid, inner_pid;
+    time_t start_time;
     int pidfd;
     int proc; /* /proc/PID, which stays bound to this process */
 
@@ -188,17 +189,21 @@ bool target_read_memory(struct target *target, uint64_t address, void *buffer, s
     return count == (ssize_t)size && !target_has_exited(target);
 }
 
-static bool is_kernel_thread(struct target *target)
+static uint64_t stat_number(struct target *target, enum stat_field field)
 {
     g_autofree char *stat = target_read_proc(target, "stat");
-    const char *after_name = stat ? strrchr(stat, ')') : NULL;
-    if (!after_name)
-        return false;
-    enum {
-        FLAGS = 7
-    };
-    g_auto(GStrv) fields = g_strsplit(after_name, " ", FLAGS + 2);
-    return g_strv_length(fields) > FLAGS && (strtoul(fields[FLAGS], NULL, 10) & PF_KTHREAD);
+    const char *at = stat ? strrchr(stat, ')') : NULL;
+    for (unsigned i = STAT_NAME; at && i < field; i++)
+        at = strchr(at + 1, ' ');
+    return at ? g_ascii_strtoull(at, NULL, 10) : 0;
+}
+
+static time_t read_start_time(struct target *target)
+{
+    struct timespec uptime;
+    clock_gettime(CLOCK_BOOTTIME, &uptime);
+    return time(NULL) - uptime.tv_sec +
+           (time_t)(stat_number(target, STAT_START_TICKS) / sysconf(_SC_CLK_TCK));
 }
 
 static bool is_32_bit(struct target *target)
@@ -231,7 +236,7 @@ static bool bind_process(struct target *target, GError **error)
 
 static bool check_process(struct target *target, GError **error)
 {
-    if (is_kernel_thread(target))
+    if (stat_number(target, STAT_FLAGS) & PF_KTHREAD)
         return fail(error, "it is a kernel thread, with no memory of its own; choose a process");
     if (target_has_exited(target) || !target_living_thread(target))
         return fail(error, "it has exited and is a zombie; choose a running process");
@@ -254,6 +259,7 @@ struct target *target_open(pid_t pid, GError **error)
         g_prefix_error(error, "cannot trace pid %d: ", pid);
         return NULL;
     }
+    target->start_time = read_start_time(target);
     refresh_root(target);
     return g_steal_pointer(&target);
 }
@@ -291,6 +297,11 @@ pid_t target_inner_pid(const struct target *target)
 int target_pidfd(const struct target *target)
 {
     return target->pidfd;
+}
+
+time_t target_start_time(const struct target *target)
+{
+    return target->start_time;
 }
 
 bool target_has_exited(const struct target *target)

@@ -18,9 +18,10 @@ struct target *target_ref(struct target *target);
 void target_unref(struct target *target);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_unref)
 
-pid_t target_pid(const struct target *target);       /* in our pid namespace */
-pid_t target_inner_pid(const struct target *target); /* in its own */
-int target_pidfd(const struct target *target);       /* borrowed; readable once it has exited */
+pid_t target_pid(const struct target *target);         /* in our pid namespace */
+pid_t target_inner_pid(const struct target *target);   /* in its own */
+int target_pidfd(const struct target *target);         /* borrowed; readable once it has exited */
+time_t target_start_time(const struct target *target); /* by the wall clock, within a second */
 bool target_has_exited(const struct target *target);
 
 /* The main thread if it lives, else the oldest living one, else 0. */
