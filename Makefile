@@ -8,7 +8,7 @@ ARCH     := x86_64
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 $(if $(CI),-Werror)
 
 LIBRARIES := libbpf libdw libelf capstone glib-2.0 jansson libevent libevent_pthreads \
-             sqlite3 libprotobuf-c zlib ncursesw
+             sqlite3 libprotobuf-c zlib liblzma ncursesw
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -pthread -Iuser -Ibpf -isystem $(BUILD)/generated \
              $(LIBRARY_FLAGS)
 LIBRARY_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null))

@@ -18,6 +18,13 @@ enum {
     PF_KTHREAD = 0x00200000
 };
 
+/* Fields of /proc/PID/stat, as proc(5) numbers them. */
+enum stat_field {
+    STAT_NAME = 2,
+    STAT_FLAGS = 9,
+    STAT_START_TICKS = 22,
+};
+
 struct target {
     pid_t pid, inner_pid;
     time_t start_time;
