@@ -1,5 +1,8 @@
 """The HTML page, in Chromium."""
 
+import tempfile
+from pathlib import Path
+
 from support import Report, TestCase
 from support.browser import Browser
 from support.recordings import FIXTURE, HOSTILE, altered, crowded
@@ -15,15 +18,19 @@ WEIGHTS = {
 
 
 class Html(TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.browser = Browser(Path(cls.enterClassContext(tempfile.TemporaryDirectory())))
+        cls.addClassCleanup(cls.browser.close)
+
+    def tearDown(self):
+        self.assertEqual(self.browser.problems, [])
+
     def open(self, *options, recording=FIXTURE, theme="light"):
         """Returns the JSON of the same report."""
         page = self.directory / "report.html"
         done = self.nmt_bpf("report", recording, "--format", "json", "-f", page, *options)
         self.assertEqual(done.returncode, 0, done.stderr)
-        if not hasattr(self, "browser"):
-            self.browser = Browser(self.directory)
-            self.addCleanup(self.browser.close)
-            self.addCleanup(lambda: self.assertEqual(self.browser.problems, []))
         self.browser.open(page, theme)
         self.assertEqual(set(self.browser.requests), {page.as_uri()})
         return Report(done.stdout)
@@ -133,7 +140,7 @@ class Html(TestCase):
         self.assertGreater(blue, red + 50)
         red, _, blue = self.colour_of("deflateInit2_")
         self.assertGreater(red, blue + 50)
-        self.assertIn("+1.9 MB", self.browser.text("#sites tbody tr"))
+        self.assertIn("\u221239 MB", self.browser.text("#sites tbody tr"))
 
     def test_50000_sites_draw_only_what_can_be_seen(self):
         process = self.open(recording=crowded(self.directory, 50_000)).process()

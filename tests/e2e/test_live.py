@@ -48,10 +48,10 @@ class Live(TestCase):
         self.show("report", FIXTURE, "--scale", "B")
         self.expect(r"Site\n +3003000 B.* 6006000 B +60 .*growing 11 MB/min +libz.so.1\+0x3f20")
         self.expect(re.escape(f"B  {HOSTILE}\n"))
-        self.expect(r"Blocksv.*\n.* 300 .*steady +grow \(io.h:7\)", "s", "s", "s", "s")
+        self.expect(r"Blocks v.*\n.* 300 .*steady +grow \(io.h:7\)", "s", "s", "s", "s")
         self.expect(r"(?s)0  grow \(io.h:7\)\n +1  reply \(io.c:31\).*Enter back", "Enter")
         self.expect(r"\n +0  " + re.escape(HOSTILE), "Enter", "Down", "Enter")
-        self.expect(r"Blocks\^.*\n.* 1 ", "Escape", "", "r")
+        self.expect(r"Blocks \^.*\n.* 1 ", "Escape", "", "r")
 
         for width, height in (2, 2), (60, 14):
             self.tmux("resize-window", "-x", width, "-y", height)
@@ -60,9 +60,9 @@ class Live(TestCase):
         self.expect(r"Allocated +Verdict +Site")
         self.expect_end(0, "q")
 
-    def test_moves_between_processes(self):
-        self.show("report", FIXTURE, "--at", "peak")
-        self.expect(r"\Apid 4242 server")
+    def test_shows_a_difference_and_moves_between_processes(self):
+        self.show("report", FIXTURE, "--at", "peak", "--since", "15s")
+        self.expect(r"(?s)\Apid 4242 server.*baseline at 15s.* \+489 KB .*libz.so.1\n")
         self.expect(r"\Apid 4243 " + re.escape(HOSTILE), "Tab")
         self.expect_end(0, "C-c")
 

@@ -129,7 +129,7 @@ class Recording(TestCase):
             ((), 2, "recording"),
             ((FIXTURE, "--at", "1h"), 2, "ends at 30s"),
             ((FIXTURE, "--since", "noon"), 2, "first, last, peak"),
-            ((FIXTURE, "-a"), 2, "-a"),
+            ((FIXTURE, "-a"), 2, "invalid option"),
             ((FIXTURE, "--weight", "heavy"), 2, "bytes, count or resident"),
             ((FIXTURE, "--weight", "resident", "--ignore-free"), 2, "--ignore-free"),
             ((FIXTURE, "--live"), 2, "needs a terminal"),

@@ -6,6 +6,7 @@
 #include "report/hide_native.h"
 
 #include <curses.h>
+#include <fcntl.h>
 #include <locale.h>
 #include <poll.h>
 #include <signal.h>
@@ -35,16 +36,15 @@ struct held_messages {
 static struct held_messages hold_messages(void)
 {
     struct held_messages held = {-1, -1};
-    if (isatty(STDERR_FILENO) && (held.memory = memfd_create("messages", MFD_CLOEXEC)) >= 0) {
-        held.terminal = dup(STDERR_FILENO);
+    if (isatty(STDERR_FILENO) && (held.terminal = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0)) >= 0 &&
+        (held.memory = memfd_create("messages", MFD_CLOEXEC)) >= 0)
         dup2(held.memory, STDERR_FILENO);
-    }
     return held;
 }
 
 static void release_messages(struct held_messages held)
 {
-    if (held.memory < 0)
+    if (held.terminal < 0 || held.memory < 0)
         return;
     dup2(held.terminal, STDERR_FILENO);
     char text[4096];
@@ -167,6 +167,10 @@ static void *run(void *context)
 static void *live_open(G_GNUC_UNUSED const char *path, const struct report_options *options,
                        GError **error)
 {
+    if (options->pair_by_name) {
+        fail_usage(error, "--live shows one run; to compare two, leave it out or use -f FILE.html");
+        return NULL;
+    }
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO)) {
         fail_usage(error, "--live needs a terminal; leave it out to get plain reports");
         return NULL;
@@ -186,6 +190,8 @@ static void *live_open(G_GNUC_UNUSED const char *path, const struct report_optio
     live->screen = screen;
     live->snapshots = g_async_queue_new_full((GDestroyNotify)snapshot_unref);
     view_init(&live->view, options->scale, options->ignore_free);
+    if (options->baseline)
+        live->view.baseline = snapshot_ref((struct snapshot *)options->baseline);
     return live;
 }
 

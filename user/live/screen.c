@@ -11,7 +11,7 @@
 
 #define GROWING COLOR_PAIR(1)
 #define HEADING COLOR_PAIR(2)
-#define FIGURE_WIDTH 10
+#define FIGURE_WIDTH 11
 #define VERDICT_WIDTH 21
 
 static const struct {
@@ -20,9 +20,9 @@ static const struct {
 } site_columns[COLUMN_COUNT] = {
     [COLUMN_RESIDENT] = {"Resident", 0},
     [COLUMN_CHANGE] = {"Change", 45},
-    [COLUMN_LIVE] = {"Live", 76},
-    [COLUMN_BLOCKS] = {"Blocks", 96},
-    [COLUMN_ALLOCATED] = {"Allocated", 110},
+    [COLUMN_LIVE] = {"Live", 90},
+    [COLUMN_BLOCKS] = {"Blocks", 105},
+    [COLUMN_ALLOCATED] = {"Allocated", 120},
     [COLUMN_VERDICT] = {"Verdict", 64},
 };
 
@@ -75,6 +75,20 @@ static void put_change(const struct view *view, attr_t attributes, bool estimate
     put_figure(attributes, estimated, change ? units_change(change, view->scale).text : "");
 }
 
+/* Wraps it, over an eighth of the screen at most. */
+static void draw_sentence(const char *sentence, int *line)
+{
+    g_autofree char *text = text_printable(sentence);
+    g_auto(GStrv) words = g_strsplit(text, " ", -1);
+    int last = *line + MAX(1, LINES / 8);
+    for (char **word = words; *word; word++) {
+        bool fits = word != words && getcurx(stdscr) + g_utf8_strlen(*word, -1) + 1 < COLS;
+        if (!fits && (*line == last || !start_line(line, A_NORMAL)))
+            return;
+        put(A_NORMAL, "%s%s", fits ? " " : "", *word);
+    }
+}
+
 static void draw_title(const struct view *view, int *line)
 {
     const struct process_snapshot *process = view->process;
@@ -86,8 +100,8 @@ static void draw_title(const struct view *view, int *line)
     put(A_BOLD, "%s   RSS %s", identity, units_size(process->rss_bytes, view->scale).text);
     put(A_NORMAL, "   %s%swatched %s", end ? end : "", end ? ", " : "",
         units_time(process->watched_seconds).text);
-    if (process->conclusion && start_line(line, A_NORMAL))
-        put(A_NORMAL, "%s", process->conclusion);
+    if (process->conclusion)
+        draw_sentence(process->conclusion, line);
     if (start_line(line, A_NORMAL))
         put(A_DIM, "%s", quality);
     for (guint i = 0; i < MIN(process->notes->len, (guint)LINES / 12); i++)
@@ -105,7 +119,7 @@ static void draw_categories(const struct view *view, int *line)
     guint shown = count <= room + 1 ? count : room;
     if (room == 0 || !start_line(line, HEADING))
         return;
-    put(HEADING, "  Resident    Change Committed  Reserved  Category");
+    put(HEADING, "   Resident     Change  Committed   Reserved  Category");
     uint64_t rest = 0;
     for (guint i = 0; i < count; i++) {
         const struct category_row *row = &g_array_index(view->categories, struct category_row, i);
@@ -142,7 +156,7 @@ static void draw_site_heading(const struct view *view, int *line)
     for (enum column column = 0; column < COLUMN_COUNT; column++) {
         bool sorted = column == view->sorted_by;
         attr_t attributes = sorted ? A_REVERSE : HEADING;
-        const char *mark = !sorted ? "" : view->rising ? "^" : "v";
+        const char *mark = !sorted ? "" : view->rising ? " ^" : " v";
         g_autofree char *title = g_strconcat(site_columns[column].title, mark, NULL);
         if (column_is_shown(view, column) && column == COLUMN_VERDICT)
             put(attributes, "  %-*s", VERDICT_WIDTH - 2, title);

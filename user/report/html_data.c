@@ -52,10 +52,10 @@ static unsigned frame_index(struct packer *packer, GHashTable *indexes, const vo
     void *index;
     if (!g_hash_table_lookup_extended(indexes, key, NULL, &index)) {
         g_autofree char *name = profile_frame_name(frame);
-        g_string_append_printf(packer->frames, "%s[%u,\"%s\",%u,%u,%" PRIu32 ",%d]",
+        g_string_append_printf(packer->frames, "%s[%u,\"%s\",%u,%u,%" PRIu32 ",%d,%d]",
                                comma(packer->frame_count), string(packer, name), kind,
                                string(packer, frame->module), string(packer, frame->file),
-                               frame->line, frame->inlined);
+                               frame->line, frame->inlined, frame_is_plumbing(frame));
         index = GUINT_TO_POINTER(packer->frame_count++);
         g_hash_table_insert(indexes, (void *)key, index);
     }

@@ -39,6 +39,7 @@ static void *keep(struct builder *builder, const void *value, size_t size)
     return copy;
 }
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are a type and its initialiser */
 #define NEW(builder, Type, INIT) ((Type *)keep(builder, &(Type)INIT, sizeof(Type)))
 
 static int64_t string(struct builder *builder, const char *text)

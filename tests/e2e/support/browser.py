@@ -16,12 +16,13 @@ FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-back
 
 
 class Browser:
-    """`problems` gathers exceptions and console errors, and `requests` every URL asked for."""
+    """`problems` gathers the open page's errors, and `requests` every URL that it asked for."""
 
     def __init__(self, directory: Path) -> None:
         if not (chromium := shutil.which("chromium")):
             raise AssertionError("chromium is not installed; `make test` installs it")
         flags = [*FLAGS, f"--user-data-dir={directory / 'chromium'}"]
+        flags += ["--host-resolver-rules=MAP * ~NOTFOUND"]
         flags += ["--no-sandbox"] if os.geteuid() == 0 else []
         commands, self._commands = os.pipe()
         self._replies, replies = os.pipe()
@@ -54,7 +55,8 @@ class Browser:
         message: dict[str, Any] = json.loads(text)
         event = message.get("method")
         self._loaded |= event == "Page.loadEventFired"
-        if event in ("Runtime.exceptionThrown", "Log.entryAdded"):
+        logged = event == "Log.entryAdded" and message["params"]["entry"]["level"] == "error"
+        if logged or event == "Runtime.exceptionThrown":
             self.problems.append(message["params"])
         elif event == "Network.requestWillBeSent":
             self.requests.append(message["params"]["request"]["url"])
@@ -73,7 +75,7 @@ class Browser:
     def open(self, page: Path, theme: str = "light") -> None:
         features = [{"name": "prefers-color-scheme", "value": theme}]
         self.call("Emulation.setEmulatedMedia", features=features)
-        self._loaded = False
+        self._loaded, self.problems, self.requests = False, [], []
         self.call("Page.navigate", url=page.as_uri())
         while not self._loaded:
             self._receive()

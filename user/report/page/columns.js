@@ -40,9 +40,19 @@ function categoryColumns(bands) {
   ];
 }
 
+/**
+ * The index of the innermost frame that is not plumbing, or else of the innermost.
+ * @param {Site} site
+ */
+function originOf({ stack }) {
+  let origin = stack.length - 1;
+  while (origin >= 0 && (stack[origin].plumbing || stack[origin].kind === "label")) origin--;
+  return origin < 0 ? stack.length - 1 : origin;
+}
+
 /** @param {Site} site */
-function callers({ stack }) {
-  const [first, ...rest] = stack.slice(-4).reverse();
+function callers(site) {
+  const [first, ...rest] = site.stack.slice(0, originOf(site) + 1).slice(-4).reverse();
   const outer = rest.map(({ name }) => ` \u2190 ${name}`).join("");
   return element("span", "", first.name, element("span", "muted", outer));
 }
@@ -69,7 +79,7 @@ function siteColumns(compared, weight) {
   };
   return [
     { title: "Site", className: "wide code", cell: callers,
-      key: ({ stack }) => stack[stack.length - 1].name },
+      key: (site) => site.stack[originOf(site)].name },
     { title: "Category", className: "text", key: (site) => site.category },
     { title: "Kind", className: "text", key: (site) => site.kind },
     { title: "Verdict", cell: verdictOf,

@@ -134,6 +134,9 @@ class Page {
     for (const name of WEIGHT_NAMES)
       byId(`weight-${name}`).setAttribute("aria-pressed", String(name === weight));
     byId("invert").setAttribute("aria-pressed", String(inverted));
+    /** @param {Site} site */
+    const moved = (site) => Math.abs(site.now[weight] - site.before[weight]);
+    if (this.scope.compared) this.scope.sites.sort((a, b) => moved(b) - moved(a));
     this.flame.root = this.flame.focus = makeTree(this.scope.sites, weight, inverted);
     this.draw();
     this.showSites();

@@ -5,7 +5,8 @@
 /**
  * @typedef {"native" | "kernel" | "jit" | "java" | "label"} FrameKind
  * @typedef {{name: string, kind: FrameKind, module: string, file: string, line: number,
- *            inlined: boolean, key: number}} Frame  Frames of one name and kind share a key.
+ *            inlined: boolean, plumbing: boolean, key: number}} Frame
+ *          Plumbing only passes a request on. Frames of one name and kind share a key.
  * @typedef {{live: number, resident: number, blocks: number, allocated: number,
  *            allocations: number}} Weights
  * @typedef {keyof Weights} Weight
@@ -43,7 +44,8 @@ function makeFrame(fields) {
 
 /** @param {string} name */
 function makeLabel(name) {
-  return makeFrame({ name, kind: "label", module: "", file: "", line: 0, inlined: false });
+  const nowhere = { module: "", file: "", line: 0, inlined: false, plumbing: false };
+  return makeFrame({ name, kind: "label", ...nowhere });
 }
 
 /** @param {Frame} frame */
@@ -99,10 +101,10 @@ function readProfile() {
   /** @type {string[]} */
   const text = packed.strings;
   /** @type {(row: any[]) => Frame} */
-  const frame = ([name, kind, module, file, line, inlined]) =>
+  const frame = ([name, kind, module, file, line, inlined, plumbing]) =>
     makeFrame({
       name: text[name], kind, module: text[module], file: text[file], line,
-      inlined: Boolean(inlined),
+      inlined: Boolean(inlined), plumbing: Boolean(plumbing),
     });
   const frames = packed.frames.map(frame);
   /** @type {(snapshot: any) => Snapshot} */

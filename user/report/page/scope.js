@@ -58,8 +58,7 @@ function compareSites(now, before) {
     const pair = pairOf(site);
     pair.before = addWeights(pair.before, site.now);
   }
-  for (const pair of paired.values()) pair.change = pair.now.resident - pair.before.resident;
-  return [...paired.values()].sort((a, b) => b.change - a.change);
+  return [...paired.values()];
 }
 
 /**
