@@ -13,6 +13,8 @@ static int run(const struct config *config, GError **error)
         return !command_ctl(config, error);
     case COMMAND_CHECK:
         return check_run(config);
+    case COMMAND_REPORT:
+        return !replay(&config->replay, &config->report, error);
     default:
         return tracer_run(config, error);
     }

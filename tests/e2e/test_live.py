@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import subprocess
 
 from support import NMT_BPF, TestCase, wait_until
 from support.recordings import FIXTURE, HOSTILE
@@ -10,9 +11,8 @@ from support.recordings import FIXTURE, HOSTILE
 class Live(TestCase):
     def tmux(self, *arguments):
         socket = self.directory / "tmux"
-        done = self.run_command("tmux", "-S", socket, "-f", "/dev/null", "-u", *arguments)
-        self.assertEqual(done.returncode, 0, done.stderr)
-        return done.stdout
+        command = "tmux", "-S", socket, "-f", "/dev/null", "-u", *map(str, arguments)
+        return subprocess.check_output(command, stdin=subprocess.DEVNULL, text=True)
 
     def show(self, *arguments, terminal="screen"):
         command = shlex.join(map(str, ["env", f"TERM={terminal}", NMT_BPF, *arguments, "--live"]))
