@@ -206,7 +206,7 @@ static void pages_take_under_five_bytes_each(void **state)
 static void blocks_take_at_most_48_bytes_each_up_and_down(void **state)
 {
     struct fixture *f = *state;
-    const uint64_t count = 300000, fixed = 56 << 10;
+    const uint64_t count = 300000, fixed = 140 << 10;
     assert_in_range(f->budget.used, 1, 4096);
     for (uint64_t i = 0; i < count; i++) {
         APPLY(f, LEDGER_ALLOCATE, .site = HEAP_A, .address = BASE + i * 32, .size = 3);
@@ -245,12 +245,12 @@ static void addresses_spread_at_any_stride(void **state)
 static void a_spent_budget_refuses_counts_and_recovers(void **state)
 {
     struct fixture *f = *state;
-    const uint64_t count = 20000;
-    f->budget.limit = 100000;
+    const uint64_t count = 40000;
+    f->budget.limit = 400000;
     for (uint64_t i = 0; i < count; i++)
         APPLY(f, LEDGER_ALLOCATE, .site = HEAP_A, .address = BASE + i * 32, .size = 3);
     struct ledger_statistics full = cut(f)->statistics;
-    assert_in_range(full.memory_bytes, 99000, 100000);
+    assert_in_range(full.memory_bytes, 398000, 400000);
     assert_int_equal(full.blocks + full.refused, count);
     assert_int_equal(totals(f, HEAP_A).live_bytes, 3 * full.blocks);
 

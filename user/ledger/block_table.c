@@ -1,25 +1,39 @@
-/* Linear probing, with removal by shifting back, so there are no tombstones to clean up. A shard
- * can have any capacity, which keeps its load between 0.44 and 0.75. A block's place rises with its
- * hash, so a resize reads and writes memory in order. */
+/* A shard is an array of buckets. A bucket has twelve slots and a one-byte tag for each, which are
+ * compared all at once: mispredicted branches cost more here than anything but cache misses. A
+ * block whose bucket is full goes to the next, and the full one counts it, so there are no
+ * tombstones.
+ *
+ * A shard can have any number of buckets, which keeps its load between 0.46 and 0.75. A block's
+ * place rises with its hash, so a resize reads and writes memory in order. */
 #include "ledger/block_table.h"
 
 #include "ledger/site_table.h"
 
-#define MIN_SLOTS 8
+#include <string.h>
+
+#define BUCKET_SLOTS 12
+#define EMPTY_TAG 0
+#define EACH_BYTE 0x0101010101010101ULL
 #define HUGE_SIZE UINT32_MAX /* a slot with this size has the real one in huge_sizes */
 #define HUGE_COST (sizeof(struct huge_size) + CONTAINER_OVERHEAD)
 
 struct __attribute__((packed, aligned(4))) slot {
     uint64_t address;
-    uint64_t origin; /* the stamp above the site; 0 in an empty slot */
+    uint64_t origin; /* the stamp above the site */
     uint32_t size;
 };
 
-G_STATIC_ASSERT(sizeof(struct slot) == 20 && STAMP_BITS + SITE_BITS == 64);
+struct bucket {
+    uint8_t tags[BUCKET_SLOTS];
+    uint32_t overflow; /* the blocks that had to go past this bucket */
+    struct slot slots[BUCKET_SLOTS];
+};
+
+G_STATIC_ASSERT(sizeof(struct bucket) == 4 * CACHE_LINE && STAMP_BITS + SITE_BITS == 64);
 
 struct shard {
-    struct slot *slots;
-    uint32_t capacity, count;
+    struct bucket *buckets;
+    uint32_t length, count; /* of buckets, and of blocks */
 };
 
 struct huge_size {
@@ -49,53 +63,125 @@ static inline unsigned shard_index(uint64_t hash)
 
 static inline uint32_t home_of(const struct shard *shard, uint64_t hash)
 {
-    return (uint64_t)(uint32_t)(hash >> 24) * shard->capacity >> 32;
+    return (uint64_t)(uint32_t)(hash >> 24) * shard->length >> 32;
+}
+
+static inline uint8_t tag_of(uint64_t hash)
+{
+    return hash >> 17 | 0x80;
 }
 
 static inline uint32_t after(const struct shard *shard, uint32_t index)
 {
-    return index + 1 == shard->capacity ? 0 : index + 1;
+    return index + 1 == shard->length ? 0 : index + 1;
 }
 
-/* Returns the slot that has the address, or else the empty one where it belongs. */
-static inline struct slot *find_slot(const struct shard *shard, uint64_t hash, uint64_t address)
+/* Sets the top bit of each byte that is 0, and no other. */
+static inline uint64_t zero_bytes(uint64_t word)
 {
-    uint32_t index = home_of(shard, hash);
-    while (shard->slots[index].origin && shard->slots[index].address != address)
-        index = after(shard, index);
-    return &shard->slots[index];
+    const uint64_t low_bits = 0x7f * EACH_BYTE;
+    return ~(((word & low_bits) + low_bits) | word | low_bits);
 }
 
-static void resize(const struct block_table *table, struct shard *shard, uint32_t capacity)
+/* Returns a bit for each slot with the tag, for first_slot to decode. */
+static inline uint64_t match(const struct bucket *bucket, uint8_t tag)
 {
-    struct shard old = *shard;
-    shard->slots = g_new0(struct slot, capacity);
-    shard->capacity = capacity;
-    for (uint32_t i = 0; i < old.capacity; i++) {
-        const struct slot *slot = &old.slots[i];
-        if (slot->origin)
-            *find_slot(shard, hash_address(table, slot->address), slot->address) = *slot;
+    uint64_t words[2];
+    memcpy(words, bucket, sizeof words);
+    uint64_t first_eight = zero_bytes(GUINT64_FROM_LE(words[0]) ^ tag * EACH_BYTE);
+    uint32_t last_four = zero_bytes(GUINT64_FROM_LE(words[1]) ^ tag * EACH_BYTE);
+    return first_eight >> 7 | last_four >> 3;
+}
+
+static inline uint64_t match_used(const struct bucket *bucket)
+{
+    return match(bucket, EMPTY_TAG) ^ (EACH_BYTE | 0x10101010);
+}
+
+static inline unsigned first_slot(uint64_t matches)
+{
+    unsigned bit = __builtin_ctzll(matches);
+    return bit / 8 + (bit & 4) * 2;
+}
+
+/* Returns the slot that has the address, with the index of its bucket, or NULL. */
+static inline struct slot *find_slot(const struct shard *shard, uint64_t hash, uint64_t address,
+                                     uint32_t *index)
+{
+    *index = home_of(shard, hash);
+    for (uint32_t left = shard->length; left; left--, *index = after(shard, *index)) {
+        struct bucket *bucket = &shard->buckets[*index];
+        for (uint64_t matches = match(bucket, tag_of(hash)); matches; matches &= matches - 1)
+            if (bucket->slots[first_slot(matches)].address == address)
+                return &bucket->slots[first_slot(matches)];
+        if (!bucket->overflow)
+            break;
     }
-    g_free(old.slots);
+    return NULL;
 }
 
-static bool grow(const struct block_table *table, struct shard *shard)
+static inline struct slot *claim_slot(const struct shard *shard, uint64_t hash)
 {
-    uint64_t capacity = MAX(MIN_SLOTS, ((uint64_t)shard->count + 1) * 2);
-    if (capacity > UINT32_MAX ||
-        !account_try_take(table->account, (capacity - shard->capacity) * sizeof(struct slot)))
+    for (uint32_t index = home_of(shard, hash);; index = after(shard, index)) {
+        struct bucket *bucket = &shard->buckets[index];
+        uint64_t empty = match(bucket, EMPTY_TAG);
+        if (empty) {
+            bucket->tags[first_slot(empty)] = tag_of(hash);
+            return &bucket->slots[first_slot(empty)];
+        }
+        bucket->overflow++;
+    }
+}
+
+static inline void vacate(const struct shard *shard, uint64_t hash, uint32_t index,
+                          const struct slot *slot)
+{
+    struct bucket *bucket = &shard->buckets[index];
+    bucket->tags[slot - bucket->slots] = EMPTY_TAG;
+    for (uint32_t passed = home_of(shard, hash); passed != index; passed = after(shard, passed))
+        shard->buckets[passed].overflow--;
+}
+
+static void resize(const struct block_table *table, struct shard *shard, uint32_t length)
+{
+    const struct shard old = *shard;
+    const struct shard new = {g_aligned_alloc0(length, sizeof(struct bucket), CACHE_LINE), length,
+                              old.count};
+    for (uint32_t i = 0; i < old.length; i++) {
+        for (uint64_t used = match_used(&old.buckets[i]); used; used &= used - 1) {
+            const struct slot *slot = &old.buckets[i].slots[first_slot(used)];
+            *claim_slot(&new, hash_address(table, slot->address)) = *slot;
+        }
+    }
+    g_aligned_free(old.buckets);
+    *shard = new;
+}
+
+/* The buckets that hold the shard's blocks at a load. */
+static inline uint32_t length_at(const struct shard *shard, unsigned percent)
+{
+    return (uint64_t)shard->count * 100 / (BUCKET_SLOTS * percent) + 1;
+}
+
+static bool make_room(const struct block_table *table, struct shard *shard)
+{
+    if (G_LIKELY(shard->length >= length_at(shard, 75)))
+        return true;
+    uint32_t length = length_at(shard, 50);
+    if (!account_try_take(table->account, (length - shard->length) * sizeof(struct bucket)))
         return false;
-    resize(table, shard, capacity);
+    resize(table, shard, length);
     return true;
 }
 
+/* The spare bucket keeps a small shard from being resized at every other event. */
 static void shrink_if_sparse(const struct block_table *table, struct shard *shard)
 {
-    if (shard->capacity <= (uint64_t)shard->count * 23 / 10 + MIN_SLOTS)
+    if (G_LIKELY(shard->length <= length_at(shard, 46) + 1))
         return;
-    uint32_t capacity = MAX(MIN_SLOTS, (uint64_t)shard->count * 8 / 5);
-    account_return(table->account, (shard->capacity - capacity) * sizeof(struct slot));
-    resize(table, shard, capacity);
+    uint32_t length = length_at(shard, 68);
+    account_return(table->account, (shard->length - length) * sizeof(struct bucket));
+    resize(table, shard, length);
 }
 
 static inline struct live_block unpack(const struct block_table *table, const struct slot *slot)
@@ -137,20 +223,6 @@ static inline void store(struct block_table *table, struct slot *slot,
     }
 }
 
-/* Moves back each later block of the cluster that the hole would cut off from its home. */
-static inline void close_hole(const struct block_table *table, struct shard *shard, uint32_t hole)
-{
-    for (uint32_t i = after(shard, hole); shard->slots[i].origin; i = after(shard, i)) {
-        uint32_t home = home_of(shard, hash_address(table, shard->slots[i].address));
-        /* Distances back from i, which wrap in the same order as the slots do. */
-        if (i - home >= i - hole) {
-            shard->slots[hole] = shard->slots[i];
-            hole = i;
-        }
-    }
-    shard->slots[hole].origin = 0;
-}
-
 struct block_table *block_table_new(struct account *account)
 {
     struct block_table *table = g_new0(struct block_table, 1);
@@ -165,22 +237,21 @@ void block_table_free(struct block_table *table)
 {
     if (!table)
         return;
-    account_return(table->account, sizeof *table + block_table_slots(table) * sizeof(struct slot) +
-                                       g_hash_table_size(table->huge_sizes) * HUGE_COST);
-    for (unsigned i = 0; i < BLOCK_SHARDS; i++)
-        g_free(table->shards[i].slots);
+    for (unsigned i = 0; i < BLOCK_SHARDS; i++) {
+        account_return(table->account, table->shards[i].length * sizeof(struct bucket));
+        g_aligned_free(table->shards[i].buckets);
+    }
+    account_return(table->account,
+                   sizeof *table + g_hash_table_size(table->huge_sizes) * HUGE_COST);
     g_hash_table_unref(table->huge_sizes);
     g_free(table);
 }
 
-void block_table_prefetch(const struct block_table *table, uint64_t address)
+uintptr_t block_table_place(const struct block_table *table, uint64_t address)
 {
     uint64_t hash = hash_address(table, address);
     const struct shard *shard = &table->shards[shard_index(hash)];
-    uintptr_t home = (uintptr_t)shard->slots + home_of(shard, hash) * sizeof(struct slot);
-    /* A line holds three slots, and most searches run on into the next. */
-    __builtin_prefetch((const void *)home, 1);
-    __builtin_prefetch((const void *)(home + 64), 1);
+    return (uintptr_t)shard->buckets + home_of(shard, hash) * sizeof(struct bucket);
 }
 
 enum block_insertion block_table_insert(struct block_table *table, const struct live_block *block,
@@ -188,21 +259,16 @@ enum block_insertion block_table_insert(struct block_table *table, const struct 
 {
     uint64_t hash = hash_address(table, block->address);
     struct shard *shard = &table->shards[shard_index(hash)];
-    if (shard->capacity == 0 && !grow(table, shard))
-        return BLOCK_REFUSED;
-
-    struct slot *slot = find_slot(shard, hash, block->address);
-    if (slot->origin) {
+    uint32_t index;
+    struct slot *slot = find_slot(shard, hash, block->address, &index);
+    if (slot) {
         *replaced = take_from(table, slot);
         store(table, slot, block);
         return BLOCK_REPLACED;
     }
-    if (shard->count >= (uint64_t)shard->capacity * 3 / 4) {
-        if (!grow(table, shard))
-            return BLOCK_REFUSED;
-        slot = find_slot(shard, hash, block->address);
-    }
-    store(table, slot, block);
+    if (!make_room(table, shard))
+        return BLOCK_REFUSED;
+    store(table, claim_slot(shard, hash), block);
     shard->count++;
     return BLOCK_ADDED;
 }
@@ -211,13 +277,12 @@ bool block_table_remove(struct block_table *table, uint64_t address, struct live
 {
     uint64_t hash = hash_address(table, address);
     struct shard *shard = &table->shards[shard_index(hash)];
-    if (shard->count == 0)
-        return false;
-    const struct slot *slot = find_slot(shard, hash, address);
-    if (!slot->origin)
+    uint32_t index;
+    const struct slot *slot = find_slot(shard, hash, address, &index);
+    if (!slot)
         return false;
     *removed = take_from(table, slot);
-    close_hole(table, shard, slot - shard->slots);
+    vacate(shard, hash, index, slot);
     shard->count--;
     shrink_if_sparse(table, shard);
     return true;
@@ -234,11 +299,11 @@ void block_table_copy_shard(const struct block_table *table, unsigned index,
     const struct shard *shard = &table->shards[index];
     guint next = blocks->len;
     g_array_set_size(blocks, next + shard->count);
-    for (uint32_t i = 0; i < shard->capacity; i++) {
-        if (!shard->slots[i].origin)
-            continue;
-        struct live_block block = unpack(table, &shard->slots[i]);
-        g_array_index(blocks, struct block, next++) = live_block_export(&block, clock);
+    for (uint32_t i = 0; i < shard->length; i++) {
+        for (uint64_t used = match_used(&shard->buckets[i]); used; used &= used - 1) {
+            struct live_block block = unpack(table, &shard->buckets[i].slots[first_slot(used)]);
+            g_array_index(blocks, struct block, next++) = live_block_export(&block, clock);
+        }
     }
 }
 
@@ -246,6 +311,6 @@ uint64_t block_table_slots(const struct block_table *table)
 {
     uint64_t slots = 0;
     for (unsigned i = 0; i < BLOCK_SHARDS; i++)
-        slots += table->shards[i].capacity;
+        slots += (uint64_t)table->shards[i].length * BUCKET_SLOTS;
     return slots;
 }

@@ -1,11 +1,12 @@
-/* The live blocks of one heap, by address: 20 bytes a slot, and at most 46 bytes a block beyond a
- * few slots per shard. Each shard is a hash table that grows and shrinks by itself. */
+/* The live blocks of one heap, by address: 20 bytes a slot, and at most 47 bytes a block beyond a
+ * few per shard. Each shard is a hash table that grows and shrinks by itself. */
 #pragma once
 
 #include "ledger/account.h"
 #include "ledger/stamp.h"
 
 #define BLOCK_SHARDS 256
+#define CACHE_LINE 64
 
 struct live_block {
     uint64_t address, size, stamp;
@@ -23,8 +24,24 @@ struct block_table;
 struct block_table *block_table_new(struct account *account);
 void block_table_free(struct block_table *table);
 
-/* Starts to fetch the slot that an insertion or removal of this address will need. */
-void block_table_prefetch(const struct block_table *table, uint64_t address);
+/* Where an insertion or removal of the address will look. It serves only for prefetching. */
+uintptr_t block_table_place(const struct block_table *table, uint64_t address);
+
+/* A place's first cache line. */
+static inline void block_table_prefetch_head(uintptr_t place)
+{
+    __builtin_prefetch((const void *)place, 1);
+}
+
+/* The rest of its bucket, and the head of the next. */
+static inline void block_table_prefetch_rest(uintptr_t place)
+{
+    __builtin_prefetch((const void *)(place + 1 * CACHE_LINE), 1);
+    __builtin_prefetch((const void *)(place + 2 * CACHE_LINE), 1);
+    __builtin_prefetch((const void *)(place + 3 * CACHE_LINE), 1);
+    __builtin_prefetch((const void *)(place + 4 * CACHE_LINE), 1);
+}
+
 /* On BLOCK_REPLACED, *replaced is the block that was at the address. */
 enum block_insertion block_table_insert(struct block_table *table, const struct live_block *block,
                                         struct live_block *replaced);

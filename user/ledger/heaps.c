@@ -23,15 +23,17 @@ void heaps_clear(struct heaps *heaps)
     g_hash_table_unref(heaps->holds);
 }
 
-void heaps_prefetch(const struct heaps *heaps, const struct ledger_event *event)
+void heaps_locate(const struct heaps *heaps, const struct ledger_event *events, size_t count,
+                  uintptr_t *places)
 {
-    if (event->kind > LEDGER_HOLD_BLOCK)
-        return;
-    uint8_t heap = event->kind == LEDGER_ALLOCATE
-                       ? site_table_at(heaps->sites, event->site)->key.heap
-                       : event->heap;
-    if (heaps->tables[heap])
-        block_table_prefetch(heaps->tables[heap], event->address);
+    for (size_t i = 0; i < count; i++) {
+        const struct ledger_event *event = &events[i];
+        uint8_t heap = event->kind == LEDGER_ALLOCATE
+                           ? site_table_at(heaps->sites, event->site)->key.heap
+                           : event->heap;
+        bool in_table = event->kind <= LEDGER_HOLD_BLOCK && heaps->tables[heap];
+        places[i] = in_table ? block_table_place(heaps->tables[heap], event->address) : 0;
+    }
 }
 
 static void write_off(struct heaps *heaps, const struct live_block *block)

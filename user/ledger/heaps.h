@@ -17,8 +17,9 @@ struct heaps {
 void heaps_init(struct heaps *heaps, struct site_table *sites);
 void heaps_clear(struct heaps *heaps);
 
-/* Takes an event of any kind. */
-void heaps_prefetch(const struct heaps *heaps, const struct ledger_event *event);
+/* Takes events of any kind, and gives each one's block_table_place, or 0. */
+void heaps_locate(const struct heaps *heaps, const struct ledger_event *events, size_t count,
+                  uintptr_t *places);
 void heaps_allocate(struct heaps *heaps, const struct ledger_event *event);
 void heaps_free(struct heaps *heaps, const struct ledger_event *event);
 void heaps_hold(struct heaps *heaps, const struct ledger_event *event);

@@ -1,7 +1,8 @@
 #include "ledger/books.h"
 
-/* A big table misses the cache on every event. This many misses overlap. */
-#define PREFETCH_DISTANCE 16
+#define BATCH 256
+#define HEAD_BURST 8
+#define REST_DISTANCE 6
 
 struct ledger *ledger_new(struct ledger_budget *budget, uint64_t page_size)
 {
@@ -87,18 +88,30 @@ static void apply(struct ledger *ledger, const struct ledger_event *event)
     }
 }
 
+/* In a big table, every event misses both the cache and the TLB. Heads are fetched in bursts, so
+ * that the walks of the page tables overlap. The other lines follow a few at a time, since a
+ * processor drops the prefetches that it has no room for. */
+static void apply_batch(struct ledger *ledger, const struct ledger_event *events, size_t count)
+{
+    uintptr_t places[BATCH];
+    heaps_locate(&ledger->heaps, events, count, places);
+    size_t heads = 0, rests = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (i % HEAD_BURST == 0)
+            while (heads < MIN(count, i + 2 * HEAD_BURST))
+                block_table_prefetch_head(places[heads++]);
+        while (rests < MIN(count, i + REST_DISTANCE))
+            block_table_prefetch_rest(places[rests++]);
+        apply(ledger, &events[i]);
+    }
+}
+
 void ledger_apply(struct ledger *ledger, const struct ledger_event *events, size_t count,
                   uint64_t now_ms)
 {
-    for (size_t i = 0; i < MIN(count, PREFETCH_DISTANCE); i++)
-        heaps_prefetch(&ledger->heaps, &events[i]);
-
     g_mutex_lock(&ledger->lock);
     stamp_clock_advance(&ledger->clock, now_ms);
-    for (size_t i = 0; i < count; i++) {
-        if (i + PREFETCH_DISTANCE < count)
-            heaps_prefetch(&ledger->heaps, &events[i + PREFETCH_DISTANCE]);
-        apply(ledger, &events[i]);
-    }
+    for (size_t done = 0; done < count; done += BATCH)
+        apply_batch(ledger, &events[done], MIN(count - done, BATCH));
     g_mutex_unlock(&ledger->lock);
 }
