@@ -54,7 +54,7 @@ static char *download(struct debuginfod *debuginfod, const char *build_id,
     if (g_get_monotonic_time() - start > MAX_FAILURE_SECONDS * G_USEC_PER_SEC) {
         debuginfod->gave_up = true;
         progress_clear(progress);
-        text_message("nmt-bpf: debuginfod is too slow and will not be asked again; check "
+        text_message("The debuginfod server is too slow and will not be asked again; check "
                      "DEBUGINFOD_URLS, or fill its cache first with debuginfod-find");
     }
     return g_strdup("");

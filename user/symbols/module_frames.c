@@ -131,7 +131,6 @@ void module_frames_name(const struct debug_search *search, const struct module *
     if (problem && !troubles->told) {
         troubles->told = true;
         progress_clear(search->progress);
-        text_message("nmt-bpf: frames in %s may lack names or lines: %s", module_path(module),
-                     problem);
+        text_message("Frames in %s may lack names or lines: %s", module_path(module), problem);
     }
 }
