@@ -9,6 +9,10 @@ from typing import IO, Any, Callable, Mapping, Sequence
 from .environment import PATIENCE
 
 
+def _printable(text: str) -> str:
+    return text.encode("unicode_escape").decode()
+
+
 class Lines:
     """Reads a pipe on a thread of its own, so that the writer never blocks."""
 
@@ -101,6 +105,6 @@ class Child:
             pass
         self.stderr.wait_for_end(1)
         state = "still running" if status is None else f"status {status}"
-        print(f"$ {shlex.join(self.argv)}  # pid {self.pid}, {state}")
+        print(f"$ {_printable(shlex.join(self.argv))}  # pid {self.pid}, {state}")
         for line in self.stderr.lines[-20:]:
-            print("   ", ascii(line.rstrip()[:300])[1:-1])
+            print("   ", _printable(line.rstrip()[:300]))
