@@ -24,7 +24,7 @@ struct launch {
     const char *name;
     pid_t pid;
     int to_guardian; /* brings the pid and then the status; takes one byte for a clean end */
-    int to_command;  /* takes one byte to go; brings errno if exec fails */
+    int to_command;  /* brings 0 once ready, takes a word to go, and brings errno on a failure */
 };
 
 static bool receive(int channel, int *value)
@@ -54,12 +54,13 @@ static bool become_invoker(void)
 
 static G_NORETURN void be_the_command(char **command, int channel)
 {
-    int go;
-    if (!receive(channel, &go))
+    /* Looking up a user can load libraries. A traced process would be held for that, with the
+     * tracer waiting for its exec, so this comes first. The signal is for when the guardian is
+     * killed along with the tracer. */
+    int go, cause = become_invoker() && !prctl(PR_SET_PDEATHSIG, SIGCONT) ? 0 : errno;
+    if (!transmit(channel, cause) || cause || !receive(channel, &go))
         _exit(STATUS_NOT_RUNNABLE);
-    /* The second is for when the guardian is killed along with the tracer. */
-    if (become_invoker() && !prctl(PR_SET_PDEATHSIG, SIGCONT))
-        execvp(command[0], command);
+    execvp(command[0], command);
     transmit(channel, errno);
     _exit(STATUS_NOT_RUNNABLE);
 }
@@ -144,11 +145,15 @@ struct launch *launch_prepare(char **command, GError **error)
     close(starter[1]);
     struct launch *launch = g_new(struct launch, 1);
     *launch = (struct launch){command[0], 0, guardian[0], starter[0]};
-    if (!receive(launch->to_guardian, &launch->pid)) {
+    int cause;
+    if (!receive(launch->to_guardian, &launch->pid) || !receive(launch->to_command, &cause))
         fail(error, "cannot start a process for %s; the system may be out of them", command[0]);
-        g_clear_pointer(&launch, launch_free);
-    }
-    return launch;
+    else if (cause)
+        fail(error, "cannot run %s as the user who called sudo: %s", command[0], g_strerror(cause));
+    else
+        return launch;
+    launch_free(launch);
+    return NULL;
 }
 
 pid_t launch_pid(const struct launch *launch)
