@@ -142,7 +142,7 @@ static int open_file(struct target *target, const struct mapping *mapping)
         return fd;
     g_autofree char *inner = target_inner_path(target, mapping->path);
     fd = keep_if_mapped(target_open_file(target, inner), mapping);
-    if (fd >= 0 || g_str_equal(inner, mapping->path))
+    if (fd >= 0 || errno == ESTALE || g_str_equal(inner, mapping->path))
         return fd;
     /* The path may have been as the target sees it already. */
     return keep_if_mapped(target_open_file(target, mapping->path), mapping);

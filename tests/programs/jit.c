@@ -1,0 +1,23 @@
+/* Allocates through code that it writes at run time, and prints where that code is. */
+#include "steps.h"
+
+#include <sys/mman.h>
+
+/* push %rbp; mov %rsp,%rbp; call *%rdi; pop %rbp; ret */
+static const unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
+
+SITE static void leak(void)
+{
+    keep(malloc(3003));
+}
+
+int main(void)
+{
+    void *page = mmap(NULL, sizeof(code), PROT_READ | PROT_WRITE | PROT_EXEC,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(page != MAP_FAILED);
+    memcpy(page, code, sizeof(code));
+    checkpoint("ready");
+    ((void (*)(void (*)(void)))page)(leak);
+    checkpoint("done start=%zu size=%zu", (size_t)page, sizeof(code));
+}
