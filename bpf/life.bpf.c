@@ -38,12 +38,16 @@ int BPF_PROG(process_fork, struct task_struct *parent, struct task_struct *child
         return 0;
 
     struct life_event *life = begin_life_event(*slot, EVENT_FORK);
+    /* Linux 6.1's verifier loses track of a reservation that is tested twice. */
+    if (!life) {
+        if (process->follow_children)
+            count_loss(process, &process->lost_children);
+        return 0;
+    }
     __u32 pid = pid_of(child);
-    __u32 child_slot = life && process->follow_children ? follow_child(process, pid) : NO_SLOT;
+    __u32 child_slot = process->follow_children ? follow_child(process, pid) : NO_SLOT;
     if (child_slot == NO_SLOT && process->follow_children)
         count_loss(process, &process->lost_children);
-    if (!life)
-        return 0;
     life->pid = pid;
     life->child_slot = child_slot;
     life->space = process_in(child_slot)->space;
