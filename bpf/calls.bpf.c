@@ -157,6 +157,16 @@ static __always_inline int on_return(struct pt_regs *regs)
     return 0;
 }
 
+SEC("tp_btf/signal_deliver")
+int BPF_PROG(signal_delivered)
+{
+    __u32 key = bpf_get_current_pid_tgid();
+    struct thread_state *thread = bpf_map_lookup_elem(&threads, &key);
+    for (int i = 0; thread && i < MAX_PENDING; i++)
+        thread->calls[i].interrupted = true;
+    return 0;
+}
+
 /* The kernel loads a program for one kind of link, and a process may need either. */
 
 SEC("uprobe")

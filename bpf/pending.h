@@ -26,7 +26,8 @@ static __always_inline void forget_calls_below(struct thread_state *thread, __u6
 }
 
 /* Whether the code at sp runs for a return-probed call on the heap. Only a call that is still
- * running has the kernel's trampoline in place of its return address. */
+ * running has the kernel's trampoline in place of its return address, unless a signal handler has
+ * jumped out of it. So deeper calls stand on their own once a handler has run. */
 SUBPROGRAM bool is_inside_call(struct thread_state *thread, __u64 sp, __u8 heap)
 {
     forget_calls_below(thread, sp);
@@ -36,7 +37,7 @@ SUBPROGRAM bool is_inside_call(struct thread_state *thread, __u64 sp, __u8 heap)
     __u64 return_address = 0;
     bpf_probe_read_user(&return_address, sizeof return_address, (void *)call->sp);
     if (return_address == return_trampoline())
-        return call->heap == heap;
+        return call->heap == heap && (!call->interrupted || sp == call->sp);
     thread->depth--;
     return false;
 }

@@ -19,6 +19,7 @@ struct pending_call {
     __u64 pointer, size;
     __u64 inner_block, inner_size; /* the last that a call inside it reported */
     __u8 kind, heap, allocator, has_return_probe;
+    __u8 interrupted; /* by a signal handler */
 };
 
 struct thread_state {
