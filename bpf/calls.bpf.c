@@ -3,6 +3,7 @@
 
 #include "calls.h"
 #include "code.h"
+#include "hotspot_calls.h"
 #include "pending.h"
 
 #define TRAPS_PER_FLUSH 32
@@ -102,12 +103,14 @@ static __always_inline void end_call(const struct caller *caller, const struct p
     if (!call || call->sp != entry_sp || call->has_return_probe != (start == START_AFTER_CALL))
         return;
     thread->depth--;
+    __u8 tag = thread->tag;
+    thread->tag = 0;
 
     __u64 block = block_from(call, result);
     if (!settle_call(caller, call, block))
         return;
     struct site_facts facts = {
-        .source = SOURCE_CALL, .heap = call->heap, .allocator = call->allocator};
+        .source = SOURCE_CALL, .heap = call->heap, .allocator = call->allocator, .tag = tag};
     __u64 site = find_site(caller, facts, arch_user_registers(regs), start, NULL);
     enum event_kind kind = resizes(call->kind) && call->pointer ? EVENT_REALLOCATE : EVENT_ALLOCATE;
     send_memory(caller, (struct memory_event){event_from(caller, kind, call->heap), block,
@@ -121,7 +124,7 @@ static __always_inline int on_probe(struct pt_regs *regs)
         struct call_probe probe;
     } as = {bpf_get_attach_cookie(regs)};
     struct caller caller;
-    if (as.probe.kind > CALL_EXIT || !find_caller(&caller, WATCH_CALLS))
+    if (as.probe.kind >= CALL_KINDS || !find_caller(&caller, WATCH_CALLS))
         return 0;
     if (as.probe.kind == CALL_EXIT) {
         /* Its memory can be read once more before it is gone. */
@@ -136,7 +139,9 @@ static __always_inline int on_probe(struct pt_regs *regs)
 
     __u64 sp = arch_user_registers(regs).sp;
     __u64 pointer = as.probe.pointer == OPERAND_NONE ? 0 : arch_register(regs, as.probe.pointer);
-    if (as.probe.kind == CALL_RESULT)
+    if (as.probe.kind > CALL_EXIT)
+        hotspot_call(&caller, as.probe.kind, pointer);
+    else if (as.probe.kind == CALL_RESULT)
         end_call(&caller, regs, sp, pointer, START_AT_RETURN);
     else if (caller.thread->depth && is_inside_call(caller.thread, sp, as.probe.heap))
         return 0;

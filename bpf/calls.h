@@ -12,6 +12,10 @@ enum call_kind {
     CALL_FREE,
     CALL_RESULT, /* not an entry: a place where a call's result is known, see struct call_probe */
     CALL_EXIT,   /* the process is about to end */
+    /* The entries of HotSpot's functions; pointer is the argument. */
+    CALL_HOTSPOT_TAG,   /* the NMT tag of the thread's next allocation */
+    CALL_HOTSPOT_ARENA, /* the address of an arena */
+    CALL_KINDS,
 };
 
 /* When a CALL_RESULT on a branch counts, by the outcome of the comparison before it. */

@@ -62,6 +62,7 @@ enum event_kind {
     EVENT_RESTORE_BLOCK,
     EVENT_RELEASE_RANGE,
     EVENT_RESTORE_RANGE,
+    EVENT_RUNTIME, /* from one of a runtime's own probes */
     /* struct memory_event */
     EVENT_ALLOCATE,
     EVENT_REALLOCATE, /* releases the held block too */

@@ -73,6 +73,13 @@ WALK_INLINE __u64 walker_read(struct walker *walker, __u64 address)
     return walker->window[offset / 8 % (WINDOW_SIZE / 8)];
 }
 
+WALK_INLINE __u64 walker_peek(struct walker *walker, __u64 address)
+{
+    __u64 word;
+    bpf_probe_read_user(&word, sizeof word, (void *)address);
+    return word;
+}
+
 WALK_INLINE union rule walker_rule(struct walker *walker, __u64 address)
 {
     __u64 key = rule_key(walker->walk.space, address);
@@ -259,7 +266,6 @@ static __always_inline __u64 find_site(const struct caller *caller, struct site_
     struct site_event *site = &walker->site;
     site->event = event_from(caller, EVENT_SITE, 0);
     site->facts = facts;
-    site->facts.tag = caller->thread->tag;
     if (settings.split_threads)
         bpf_get_current_comm(site->thread_name, sizeof site->thread_name);
 
@@ -272,7 +278,7 @@ static __always_inline __u64 find_site(const struct caller *caller, struct site_
     walk->space = caller->process->space;
     walk->hash = hash_mix(0, walk->space);
     walk->trampoline = return_trampoline();
-    walk->depth = 0;
+    walk->depth = walk->epoch = 0;
     walk->status = WALK_RUNNING;
     walk->guessed = false;
     if (start == START_AT_RETURN)

@@ -2,7 +2,7 @@
  * stack and the table of rules, and into user space, where it reads a copy and learns the rules.
  * So a stack comes out the same whichever side walked it.
  *
- * The includer defines struct walker, with members walk and frames, and the three functions
+ * The includer defines struct walker, with members walk and frames, and the four functions
  * declared below. */
 #pragma once
 
@@ -14,6 +14,8 @@
 
 /* Returns 0 for a word that cannot be read. */
 WALK_INLINE __u64 walker_read(struct walker *walker, __u64 address);
+/* The same for a word outside the stack, as it is now. */
+WALK_INLINE __u64 walker_peek(struct walker *walker, __u64 address);
 WALK_INLINE union rule walker_rule(struct walker *walker, __u64 address);
 WALK_INLINE void walker_load_hijacked(struct walker *walker);
 
@@ -98,6 +100,8 @@ WALK_INLINE __u64 walk_base_from_register(struct walker *walker, union rule rule
     return *origin;
 }
 
+#include "hotspot_walk.h"
+
 /* Appends the frame at walk.address and moves to its caller, or ends the walk. */
 WALK_INLINE void walk_step(struct walker *walker)
 {
@@ -109,6 +113,10 @@ WALK_INLINE void walk_step(struct walker *walker)
     }
     if (rule.kind == RULE_NOT_CODE || walk->depth >= MAX_FRAMES) {
         walk->status = WALK_CUT;
+        return;
+    }
+    if (rule.kind >= RULE_INTERPRETED) {
+        hotspot_step(walker, rule);
         return;
     }
     walk_append(walker, walk->address, RAW_FRAME_NATIVE);

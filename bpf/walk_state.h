@@ -19,6 +19,10 @@ enum rule_kind {
     RULE_OUTERMOST,
     RULE_CUT,      /* a real frame with no way past it */
     RULE_NOT_CODE, /* an earlier step went wrong */
+    /* hotspot_rules.h */
+    RULE_INTERPRETED,
+    RULE_COMPILED,
+    RULE_DEOPTIMISED,
 };
 
 #define SLOT_UNCHANGED 127
@@ -61,6 +65,8 @@ static inline __attribute__((always_inline)) __u32 rule_index(__u64 key, __u32 p
 
 enum raw_frame_kind {
     RAW_FRAME_NATIVE,
+    RAW_FRAME_INTERPRETED,
+    RAW_FRAME_COMPILED,
 };
 
 struct raw_frame {
@@ -95,6 +101,7 @@ struct walk {
     struct hijacked_return hijacked[MAX_HIJACKED];
     __u32 space;
     __u32 depth;
+    __u32 epoch; /* of a runtime's frames; 0 before the first that needs one */
     __u8 status;
     __u8 guessed;
 };

@@ -11,6 +11,9 @@
 #include "snapshot/snapshot.h"
 #include "target/module.h"
 
+union rule;
+struct raw_frame;
+
 enum extent_kind {
     EXTENT_BLOCK,      /* in use: a header, and then the block */
     EXTENT_FREE,       /* free, but the allocator cannot give it back */
@@ -56,12 +59,26 @@ struct runtime_type {
      * ledger, which is NULL for a process that is not traced. */
     void (*correct)(struct runtime *runtime, struct process_snapshot *process,
                     struct ledger *ledger);
+
+    /* Appends a struct probe_point for each place to probe, if the module is this runtime's. */
+    void (*find_points)(const struct module *module, GArray *points);
+    /* The rest are for the thread that unwinds. This takes what one of those probes has sent. */
+    void (*notice)(struct runtime *runtime, uint64_t address);
+    /* The rule for code in no file; false if the code is not this runtime's. */
+    bool (*find_rule)(struct runtime *runtime, uint64_t address, union rule *rule);
+    /* Returns a borrowed array of struct frame, innermost first, or NULL if the frame is not this
+     * runtime's. Equal frames are one pointer. The epoch is that of the frame's walk. */
+    const GPtrArray *(*name_frame)(struct runtime *runtime, const struct raw_frame *frame,
+                                   uint32_t epoch);
 };
 
 /* Returns the runtime that lives in the module, or NULL. It is called when the module is mapped,
  * which may be before any of its code has run. */
 struct runtime *runtime_open(struct target *target, const struct loaded_module *loaded);
 void runtime_free(struct runtime *runtime);
+
+/* Appends the probes that any runtime wants in the module. */
+void runtimes_find_points(const struct module *module, GArray *points);
 
 /* Has each of the runtimes survey the process, in the order of the table. */
 void runtimes_survey(const GPtrArray *runtimes, struct survey *survey);

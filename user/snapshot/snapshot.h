@@ -22,6 +22,9 @@ struct usage {
     uint64_t reserved, committed, resident, swap;
 };
 
+/* The part of a category's malloc_bytes that is in a JVM's arenas. */
+#define DETAIL_ARENA "arena"
+
 /* One more line under a category, such as its threads or its direct buffers. */
 struct category_detail {
     const char *label;

@@ -186,7 +186,9 @@ static void enter_memory(struct bookkeeper *keeper, const struct event_header *e
 
 void bookkeeper_enter(struct bookkeeper *keeper, const struct event_header *event)
 {
-    if (event->kind < EVENT_SITE) {
+    if (event->kind == EVENT_RUNTIME) {
+        code_tracker_notice(&keeper->code, ((const struct address_event *)event)->address);
+    } else if (event->kind < EVENT_SITE) {
         enter_memory(keeper, event);
     } else if (event->kind == EVENT_SITE) {
         define_site(keeper, (const void *)event);

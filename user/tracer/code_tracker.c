@@ -45,6 +45,8 @@ static bool add_part(struct code_tracker *tracker, const struct loaded_module *l
         return false;
     part.entry = registry_describe(tracker->registry, loaded->module);
     part.runtime = known ? known->runtime : runtime_open(image->target, loaded);
+    if (!known && part.runtime && part.runtime->type->find_rule)
+        unwinder_add_runtime(tracker->unwinder, part.runtime, image->target);
     tracker->needs_probes |= part.entry->points->len > 0;
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&image->lock);
@@ -168,6 +170,15 @@ void code_tracker_remove(struct code_tracker *tracker, uint64_t start, uint64_t 
     unwinder_remove_code(tracker->unwinder, start, end,
                          MAX(space, unwinder_space(tracker->unwinder)));
     mark_unmapped_parts(tracker);
+}
+
+void code_tracker_notice(const struct code_tracker *tracker, uint64_t address)
+{
+    for (guint i = 0; i < tracker->image->parts->len; i++) {
+        struct runtime *runtime = g_array_index(tracker->image->parts, struct part, i).runtime;
+        if (runtime && runtime->type->notice)
+            runtime->type->notice(runtime, address);
+    }
 }
 
 void code_tracker_inherit(struct code_tracker *tracker, const struct code_tracker *parent)

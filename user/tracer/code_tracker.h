@@ -21,6 +21,8 @@ void code_tracker_clear(struct code_tracker *tracker);
 void code_tracker_add(struct code_tracker *tracker, const struct code_event *event);
 void code_tracker_remove(struct code_tracker *tracker, uint64_t start, uint64_t end,
                          uint32_t space);
+/* Passes an EVENT_RUNTIME on. */
+void code_tracker_notice(const struct code_tracker *tracker, uint64_t address);
 void code_tracker_inherit(struct code_tracker *tracker, const struct code_tracker *parent);
 /* Reads it all from /proc: at the attach, and after events were lost. */
 void code_tracker_reload(struct code_tracker *tracker);

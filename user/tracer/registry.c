@@ -1,5 +1,7 @@
 #include "tracer/registry.h"
 
+#include "runtime/runtime.h"
+
 #include <string.h>
 #include <sys/stat.h>
 
@@ -89,6 +91,7 @@ const struct registry_entry *registry_describe(struct registry *registry, struct
             g_array_append_val(entry->points, point);
         }
     }
+    runtimes_find_points(module, entry->points);
     module_set_data(module, key, entry, entry_free);
     return entry;
 }

@@ -13,6 +13,8 @@ struct unwinder {
     uint32_t space;
     GArray *code;
     GHashTable *rules; /* address to the rule's bits */
+    GPtrArray *runtimes;
+    struct target *target; /* NULL until there is a runtime */
     code_finder *find_code;
     void *context;
 };
@@ -34,6 +36,7 @@ struct unwinder *unwinder_new(struct rule_entry *table, uint32_t space, code_fin
                                   .space = space,
                                   .code = code_map_new(),
                                   .rules = g_hash_table_new(NULL, NULL),
+                                  .runtimes = g_ptr_array_new(),
                                   .find_code = find_code,
                                   .context = context};
     return unwinder;
@@ -43,6 +46,7 @@ void unwinder_free(struct unwinder *unwinder)
 {
     unwinder_remove_code(unwinder, 0, UINT64_MAX, unwinder->space);
     g_hash_table_unref(unwinder->rules);
+    g_ptr_array_unref(unwinder->runtimes);
     g_array_unref(unwinder->code);
     g_free(unwinder);
 }
@@ -87,9 +91,28 @@ void unwinder_add_code(struct unwinder *unwinder, const struct code *code)
     code_map_add(unwinder->code, code);
 }
 
+void unwinder_add_runtime(struct unwinder *unwinder, struct runtime *runtime, struct target *target)
+{
+    g_ptr_array_add(unwinder->runtimes, runtime);
+    unwinder->target = target;
+}
+
+static bool ask_runtimes(const struct unwinder *unwinder, uint64_t address, union rule *rule)
+{
+    for (guint i = 0; i < unwinder->runtimes->len; i++) {
+        struct runtime *runtime = unwinder->runtimes->pdata[i];
+        if (runtime->type->find_rule(runtime, address, rule))
+            return true;
+    }
+    return false;
+}
+
 static union rule learn_rule(struct unwinder *unwinder, uint64_t address)
 {
     const struct code *code = code_map_find(unwinder->code, address);
+    union rule rule;
+    if (!(code && code->loaded.module) && ask_runtimes(unwinder, address, &rule))
+        return rule;
     if (!code) {
         if (!unwinder->find_code(unwinder->context))
             return (union rule){.kind = RULE_UNKNOWN};
@@ -127,21 +150,58 @@ WALK_INLINE __u64 walker_read(struct walker *walker, __u64 address)
     return word;
 }
 
+WALK_INLINE __u64 walker_peek(struct walker *walker, __u64 address)
+{
+    uint64_t word;
+    return target_read_memory(walker->unwinder->target, address, &word, sizeof word) ? word : 0;
+}
+
 /* They came with the copy. */
 WALK_INLINE void walker_load_hijacked(struct walker *walker G_GNUC_UNUSED)
 {
 }
 
-static void locate(const struct unwinder *unwinder, const struct raw_frame *frame,
+/* One raw frame may be several methods, or none. */
+static bool locate_in_runtime(const struct unwinder *unwinder, const struct raw_frame *frame,
+                              uint32_t epoch, GArray *locations)
+{
+    const GPtrArray *named = NULL;
+    for (guint i = 0; !named && i < unwinder->runtimes->len; i++) {
+        struct runtime *runtime = unwinder->runtimes->pdata[i];
+        named = runtime->type->name_frame(runtime, frame, epoch);
+    }
+    for (guint i = 0; named && i < named->len; i++) {
+        struct location location = {.named = named->pdata[i]};
+        location.kind = location.named->kind;
+        g_array_append_val(locations, location);
+    }
+    return named;
+}
+
+static void locate(const struct unwinder *unwinder, const struct raw_frame *frame, uint32_t epoch,
                    GArray *locations)
 {
-    const struct code *code = code_map_find(unwinder->code, frame->address);
+    const struct code *code =
+        frame->extra == RAW_FRAME_NATIVE ? code_map_find(unwinder->code, frame->address) : NULL;
+    if (!(code && code->loaded.module) && locate_in_runtime(unwinder, frame, epoch, locations))
+        return;
     struct location location = {.kind = FRAME_JIT, .address = frame->address};
     if (code && code->loaded.module)
         location = (struct location){.kind = FRAME_NATIVE,
                                      .module = code->loaded.module,
                                      .address = frame->address - code->loaded.bias};
     g_array_append_val(locations, location);
+}
+
+/* A runtime's rule is missed when it has outlived its code, and is then learned afresh. */
+static void step(struct walker *walker)
+{
+    walk_step(walker);
+    if (walker->walk.status == WALK_MISSED &&
+        g_hash_table_remove(walker->unwinder->rules, (void *)(uintptr_t)walker->walk.address)) {
+        walker->walk.status = WALK_RUNNING;
+        walk_step(walker);
+    }
 }
 
 bool unwinder_finish(struct unwinder *unwinder, const struct sent_walk *sent, GArray *locations)
@@ -154,9 +214,9 @@ bool unwinder_finish(struct unwinder *unwinder, const struct sent_walk *sent, GA
     if (walker.walk.status == WALK_MISSED)
         walker.walk.status = WALK_RUNNING;
     while (walker.walk.status == WALK_RUNNING)
-        walk_step(&walker);
+        step(&walker);
 
     for (uint32_t i = 0; i < walker.walk.depth; i++)
-        locate(unwinder, &walker.frames[i], locations);
+        locate(unwinder, &walker.frames[i], walker.walk.epoch, locations);
     return walker.walk.status == WALK_COMPLETE;
 }

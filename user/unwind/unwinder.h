@@ -3,6 +3,7 @@
  * is always read against the library that was there at the time. For one thread's use. */
 #pragma once
 
+#include "runtime/runtime.h"
 #include "unwind/code_map.h"
 #include "unwind/stack.h"
 #include "walk_state.h"
@@ -30,6 +31,9 @@ const GArray *unwinder_code(const struct unwinder *unwinder);
 uint32_t unwinder_space(const struct unwinder *unwinder);
 uint64_t unwinder_rule_count(const struct unwinder *unwinder);
 
+/* The runtime is asked first about code in no file. Both must outlive the unwinder. */
+void unwinder_add_runtime(struct unwinder *unwinder, struct runtime *runtime,
+                          struct target *target);
 void unwinder_add_code(struct unwinder *unwinder, const struct code *code);
 /* The rules for the rest of the code carry over into the new space. */
 void unwinder_remove_code(struct unwinder *unwinder, uint64_t start, uint64_t end, uint32_t space);

@@ -1,0 +1,67 @@
+/* The steps of walk.h over HotSpot's frames on x86-64. They need no frame pointer in compiled code,
+ * and no help from the VM's own record of the last Java frame: the native frames below give back
+ * both sp and fp. */
+#pragma once
+
+#include "hotspot_rules.h"
+
+/* In words below an interpreted frame's fp. */
+#define SENDER_SP_SLOT 1
+#define METHOD_SLOT 3
+
+WALK_INLINE void hotspot_step_interpreted(struct walker *walker, union interpreted_rule rule)
+{
+    struct walk *walk = &walker->walk;
+    __u64 fp = walk_register(walker, &walk->fp);
+    if (fp < walk->sp || fp - walk->sp > MAX_GUESSED_FRAME_SIZE) {
+        walk->status = WALK_CUT;
+        return;
+    }
+    /* The same addresses are another stack once they may be another class's. */
+    if (!walk->epoch) {
+        walk->epoch = walker_peek(walker, rule.epoch_counter) + 1;
+        walk->hash = hash_mix(walk->hash, walk->epoch);
+    }
+    /* The innermost frame was interrupted, and has its position in a register. */
+    __u64 bytecode =
+        rule.bytecode_slot && walk->depth ? walker_read(walker, fp - rule.bytecode_slot * 8L) : 0;
+    walk_append(walker, walker_read(walker, fp - METHOD_SLOT * 8L),
+                bytecode << 8 | RAW_FRAME_INTERPRETED);
+
+    /* An adapter may have grown a compiled caller's frame; this is its sp from before that. */
+    __u64 sender_sp = walker_read(walker, fp - SENDER_SP_SLOT * 8L);
+    walk->fp.saved_at = fp;
+    walk_return(walker, fp + 16);
+    walk->sp = sender_sp;
+}
+
+WALK_INLINE void hotspot_step_compiled(struct walker *walker, union compiled_rule rule)
+{
+    struct walk *walk = &walker->walk;
+    __u64 address = walk->address, guard = address - rule.guard_distance;
+    /* In a method's header, the word before the guard says where a frame keeps its own return
+     * address once it has been deoptimised. */
+    __u64 words = walker_peek(walker, guard - 4);
+    if ((words >> 32 & GUARD_MASK) != rule.guard ||
+        (__u8)walker_peek(walker, guard - rule.used_distance * 4L) != 1) {
+        walk->status = WALK_MISSED;
+        return;
+    }
+    if (rule.kind == RULE_DEOPTIMISED)
+        address = walker_read(walker, walk->sp + (__u32)words) - 1;
+    walk_append(walker, address, (__u64)rule.guard << 8 | RAW_FRAME_COMPILED);
+
+    __u64 base = walk->sp + rule.frame_words * 8L;
+    if (rule.frame_words > 1)
+        walk->fp.saved_at = base - 16;
+    walk_return(walker, base);
+}
+
+WALK_INLINE void hotspot_step(struct walker *walker, union rule rule)
+{
+    walk_note_slot(&walker->walk.bx, SLOT_LOST, 0);
+    if (rule.kind == RULE_INTERPRETED)
+        hotspot_step_interpreted(walker, (union interpreted_rule){.rule = rule});
+    else
+        hotspot_step_compiled(walker, (union compiled_rule){.rule = rule});
+}

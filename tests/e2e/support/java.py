@@ -1,0 +1,70 @@
+"""The JDKs to test on, and the JVM's own figures."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+from typing import Any, Callable
+
+from .case import TestCase
+from .environment import program
+
+PROGRAMS = program("jvm")
+DEBIAN_JDK = Path("/usr/lib/jvm/java-17-openjdk-amd64")
+
+
+def version_of(jdk: Path) -> int:
+    release = (jdk / "bin/java").resolve().parents[1] / "release"
+    if not release.exists():
+        return 8
+    return int(re.findall(r'JAVA_VERSION="(?:1\.)?(\d+)', release.read_text())[0])
+
+
+def parse_nmt(text: str) -> dict[str, dict[str, int]]:
+    """The categories of a summary in kilobytes, as bytes. Every line with a dash must be one."""
+    categories: dict[str, dict[str, int]] = {}
+    for block in re.split(r"^-", text, flags=re.MULTILINE)[1:]:
+        head = re.match(r" *(.+) \(reserved=(\d+)KB, committed=(\d+)KB", block)
+        if not head:
+            raise AssertionError(f"not a category: {block[:80]!r}")
+        counts = re.findall(r"\((classes|thread)s? #(\d+)\)", block)
+        categories[head[1]] = {name: int(count) for name, count in counts}
+        categories[head[1]] |= {"reserved": int(head[2]) << 10, "committed": int(head[3]) << 10}
+    return categories
+
+
+class JavaTestCase(TestCase):
+    jdk = DEBIAN_JDK
+    version = 17
+
+    def java(self, *arguments: object) -> list[Any]:
+        """A command line. The VM's own messages stay out of the way of the checkpoints."""
+        quiet = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DisplayVMOutputToStderr"]
+        quiet += [f"-XX:ErrorFile={self.directory}/crash.log"]
+        return [self.jdk / "bin/java", "-Xms64m", "-Xmx64m", *quiet, "-cp", PROGRAMS, *arguments]
+
+    def leaks(self, *options: object, buffer: int = 3 << 20) -> list[Any]:
+        library = shutil.copy(PROGRAMS / "libnative.so", self.directory)
+        options += ("-XX:MaxDirectMemorySize=2g", f"-agentpath:{PROGRAMS}/libagent.so")
+        return self.java(*options, "Leaks", library, buffer)
+
+    def jcmd(self, pid: int) -> dict[str, dict[str, int]]:
+        small = "-J-XX:+UseSerialGC", "-J-XX:TieredStopAtLevel=1"
+        done = self.run_command(self.jdk / "bin/jcmd", *small, pid, "VM.native_memory", "summary")
+        self.assertIn("Total:", done.stdout)
+        return parse_nmt(done.stdout)
+
+
+def on_every_jdk(scope: dict[str, Any]) -> Callable[[type], Any]:
+    """Turns a mixin into a test class for Debian's JDK, and one for each that NMT_JDKS names."""
+
+    def define(mixin: type) -> Any:
+        others = [Path(jdk) for jdk in os.environ.get("NMT_JDKS", "").split()]
+        for index, jdk in enumerate([DEBIAN_JDK, *others]):
+            version = version_of(jdk) if index else JavaTestCase.version
+            name = mixin.__name__ + (f"OnJdk{version}_{index}" if index else "")
+            fields = {"jdk": jdk, "version": version, "__module__": mixin.__module__}
+            scope[name] = type(name, (mixin, JavaTestCase), fields)
+        return scope[mixin.__name__]
+
+    return define

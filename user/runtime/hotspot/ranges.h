@@ -1,0 +1,16 @@
+/* The address ranges that the VM keeps a record of, so that they are known on a late attach too. */
+#pragma once
+
+#include "runtime/hotspot/vm.h"
+#include "runtime/survey.h"
+
+struct ranges {
+    bool heap_found, metaspace_found;
+    /* ZGC maps one file, up to three times over. This is how much of it is committed; else 0. */
+    uint64_t heap_file_bytes;
+};
+
+struct ranges ranges_label(const struct vm *vm, struct survey *survey);
+
+/* Whether every page of the range is mapped. It is how a figure from the VM is checked. */
+bool ranges_is_mapped(const struct survey *survey, uint64_t start, uint64_t size);
