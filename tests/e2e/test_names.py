@@ -75,10 +75,9 @@ class Names(TestCase):
         self.assertEqual(self.leaking_frame(), (None, None))
 
     def test_a_bomb_is_refused_with_a_message(self):
-        self.shell(
-            f"""cp {program('leak')} leak; truncate -s 20M zeros
-            objcopy --update-section .debug_str=zeros leak; objcopy --compress-debug-sections leak"""
-        )
+        self.shell(f"cp {program('leak')} leak; truncate -s 20M zeros")
+        self.shell("objcopy --update-section .debug_str=zeros leak")
+        self.shell("objcopy --compress-debug-sections leak")
         self.assertEqual(self.leaking_frame(), ("leak", None))
         self.tracer.child.stderr.find(lambda line: "implausibly well" in line, "the message")
 
