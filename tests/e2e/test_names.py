@@ -9,7 +9,7 @@ import subprocess
 import threading
 from pathlib import Path
 
-from support import ROOT, TestCase, program
+from support import ROOT, TestCase, also_on_guests, program
 
 SOURCE = (ROOT / "tests/programs/leak.c").read_text().splitlines()
 LEAK_LINE = SOURCE.index("    keep(malloc(1001));") + 1
@@ -92,3 +92,17 @@ class PerfMap(TestCase):
         path.write_text(f"{code['start']:x} {code['size']:x} JS:*render app.js:7\n")
         functions = tracer.process().site("leak").functions
         self.assertEqual(functions[:2], ["leak", "JS:*render app.js:7"])
+
+
+class SystemFrames(TestCase):
+    @also_on_guests
+    def test_a_mapping_shows_neither_the_tracer_nor_internal_names(self):
+        target = self.start("jit")
+        tracer = self.attach(target)
+        target.step()
+        (site,) = [s for s in tracer.process()["sites"] if s["kind"] == "mmap"]
+        kernel = [f["function"] or "" for f in site["stack"] if f["kind"] == "kernel"]
+        self.assertEqual(kernel[0], "sys_mmap")
+        self.assertEqual([f for f in kernel if re.search("bpf|traceiter", f)], [])
+        user = [f["function"] for f in site["stack"] if f["kind"] != "kernel"]
+        self.assertEqual(user[:2], ["mmap", "main"])

@@ -13,11 +13,11 @@ SITE static void leak(void)
 
 int main(void)
 {
+    checkpoint("ready");
     void *page = mmap(NULL, sizeof(code), PROT_READ | PROT_WRITE | PROT_EXEC,
                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     REQUIRE(page != MAP_FAILED);
     memcpy(page, code, sizeof(code));
-    checkpoint("ready");
     ((void (*)(void (*)(void)))page)(leak);
     checkpoint("done start=%zu size=%zu", (size_t)page, sizeof(code));
 }

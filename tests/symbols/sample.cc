@@ -2,10 +2,15 @@
 
 using note_call = void(int, int, int);
 
-static volatile int calls;
+namespace
+{
+volatile int calls;
+}
 
 namespace shop
 {
+/* Only a function with external linkage has its mangled name in DWARF.
+ * NOLINTNEXTLINE(misc-use-internal-linkage) */
 template <typename T> inline __attribute__((always_inline)) void add(note_call *note, T a, T b)
 {
     note(__LINE__, a, b);

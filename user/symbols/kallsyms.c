@@ -9,8 +9,9 @@ enum {
 };
 
 static const char *const tracing_prefixes[] = {
-    "bpf_prog_",       "__bpf_prog_",   "bpf_trace_run",   "__bpf_trace_", "__traceiter_",
-    "bpf_trampoline_", "bpf_get_stack", "__bpf_get_stack", "perf_trace_",  "trace_call_bpf",
+    "bpf_prog_",    "__bpf_prog_",     "bpf_trace_run",  "__bpf_trace_",
+    "__traceiter_", "bpf_trampoline_", "bpf_get_stack",  "__bpf_get_stack",
+    "perf_trace_",  "trace_call_bpf",  "trace_syscall_",
 };
 
 struct nearest {

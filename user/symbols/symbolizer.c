@@ -156,8 +156,13 @@ static struct backtrace *assemble(struct batch *batch, const struct stack *stack
             g_ptr_array_add(scratch, chain->frames[j]);
     }
     struct frame **frames = (struct frame **)scratch->pdata;
-    size_t skipped = kallsyms_count_tracing_frames(frames, scratch->len);
-    return backtrace_new(frames + skipped, scratch->len - skipped, stack->complete);
+    /* A system call's name may have been put above the frames that the kernel gave. */
+    uint32_t kept = 0;
+    while (kept < stack->depth && stack->locations[kept].named)
+        kept++;
+    size_t skipped = kallsyms_count_tracing_frames(frames + kept, scratch->len - kept);
+    g_ptr_array_remove_range(scratch, kept, skipped);
+    return backtrace_new(frames, scratch->len, stack->complete);
 }
 
 void symbolizer_name(struct symbolizer *symbolizer, struct target *target,

@@ -33,7 +33,10 @@ static bool take_number(char **at, int base, char follower, uint64_t *number)
 {
     char *start = *at;
     *number = strtoull(start, at, base);
-    return *at != start && *(*at)++ == follower;
+    if (*at == start || **at != follower)
+        return false;
+    ++*at;
+    return true;
 }
 
 /* The kernel escapes a newline and nothing else, not even a backslash. */

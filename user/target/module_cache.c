@@ -110,7 +110,12 @@ static struct module *open_vdso(struct module_cache *cache, GError **error)
     g_autoptr(GMutexLocker) locked G_GNUC_UNUSED = g_mutex_locker_new(&cache->lock);
     if (cache->vdso)
         return module_ref(cache->vdso);
-    return cache->vdso = share(cache, copy_vdso(), VDSO, error);
+    int fd = copy_vdso();
+    if (fd < 0) {
+        fail(error, "cannot make a copy of " VDSO);
+        return NULL;
+    }
+    return cache->vdso = share(cache, fd, VDSO, error);
 }
 
 /* Devices can't be compared: on overlayfs and btrfs, stat and the mapping name different ones.

@@ -226,7 +226,8 @@ static bool bind_process(struct target *target, GError **error)
     target->pidfd = pidfd_open(target->pid, 0);
     int cause = errno;
     target->proc = open_proc_of(target->pid);
-    g_autofree char *status = read_all(openat(target->proc, "status", O_RDONLY | O_CLOEXEC));
+    g_autofree char *status =
+        target->proc < 0 ? NULL : read_all(openat(target->proc, "status", O_RDONLY | O_CLOEXEC));
     pid_t process = (pid_t)status_number(status, "Tgid");
     if (process && process != target->pid)
         return fail(error, "it is a thread of process %d; use -p %d", process, process);

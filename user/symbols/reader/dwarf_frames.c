@@ -26,6 +26,18 @@ struct source {
     uint32_t line;
 };
 
+static const char *string_of(Dwarf_Die *entry, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
+}
+
+static bool number_of(Dwarf_Die *entry, unsigned name, Dwarf_Word *number)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formudata(dwarf_attr_integrate(entry, name, &attribute), number) == 0;
+}
+
 /* Returns whether the entry covers any address. */
 static bool visit_covered(struct search *search, Dwarf_Die *entry,
                           void (*visit)(struct place *place, Dwarf_Die *entry))
@@ -67,10 +79,27 @@ static void enter_function(struct place *place, Dwarf_Die *function)
     g_array_append_vals(g_array_set_size(place->scopes, 0), function, 1);
 }
 
+static bool has_equal_numbers(Dwarf_Die *entry, unsigned name, unsigned other_name)
+{
+    Dwarf_Word number, other;
+    return number_of(entry, name, &number) && number_of(entry, other_name, &other) &&
+           number == other;
+}
+
+/* gcc may split a function and inline the rest back, as if called from its own declaration. */
+static bool is_own_part(Dwarf_Die *inlined, Dwarf_Die *caller)
+{
+    return has_equal_numbers(inlined, DW_AT_call_line, DW_AT_decl_line) &&
+           has_equal_numbers(inlined, DW_AT_call_column, DW_AT_decl_column) &&
+           g_strcmp0(string_of(inlined, DW_AT_name), string_of(caller, DW_AT_name)) == 0;
+}
+
 static void enter_inlined(struct place *place, Dwarf_Die *function)
 {
-    if (is_in_unit(place, function) && place->scopes && place->scopes->len < MAX_NESTING)
-        g_array_append_vals(place->scopes, function, 1);
+    GArray *scopes = place->scopes;
+    if (is_in_unit(place, function) && scopes && scopes->len < MAX_NESTING &&
+        !is_own_part(function, &g_array_index(scopes, Dwarf_Die, scopes->len - 1)))
+        g_array_append_vals(scopes, function, 1);
 }
 
 /* One walk serves all addresses. It enters functions that cover none, since a lambda's code may be
@@ -87,18 +116,6 @@ static void walk(struct search *search, Dwarf_Die *parent, unsigned depth)
         if (tag != DW_TAG_inlined_subroutine || visit_covered(search, &entry, enter_inlined))
             walk(search, &entry, depth + 1);
     } while (dwarf_siblingof(&entry, &entry) == 0);
-}
-
-static const char *string_of(Dwarf_Die *entry, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
-}
-
-static bool number_of(Dwarf_Die *entry, unsigned name, Dwarf_Word *number)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formudata(dwarf_attr(entry, name, &attribute), number) == 0;
 }
 
 /* Only the mangled name has the namespace and the class. */

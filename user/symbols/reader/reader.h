@@ -41,4 +41,4 @@ enum {
 };
 
 /* Gives up every privilege, for good, and answers on standard output. */
-void reader_serve(const void *request, size_t size);
+void reader_serve(const void *bytes, size_t size);
