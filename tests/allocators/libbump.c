@@ -12,9 +12,11 @@ void *malloc(size_t size)
     return size < sizeof(memory) && start < sizeof(memory) - size ? memory + start : NULL;
 }
 
-#ifndef NO_FREE
+#ifdef NO_FREE
+#define free ignore
+#endif
+
 void free(void *block)
 {
     (void)block;
 }
-#endif

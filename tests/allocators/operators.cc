@@ -71,10 +71,8 @@ SITE static bool is_refused(bool align)
     return false;
 }
 
-/* Debian's mimalloc is built as C, and aborts where it should throw unless a handler does. */
 static void failures()
 {
-    std::set_new_handler([] { throw std::bad_alloc(); });
     for (size_t i = 0; i < opaque(100); i++) {
         REQUIRE(is_refused(i % 2));
         single();

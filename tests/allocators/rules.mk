@@ -11,7 +11,8 @@ ALLOCATOR_FIXTURES := $(addprefix $(ALLOCATOR_DIR)/,libshapes.so libshapes-throw
     libbump-no-free.so prefixed-je_ prefixed-_rjem_ operators-static odd odd-musl-static cgo go)
 
 programs: $(ALLOCATOR_FIXTURES) $(addprefix $(ALLOCATOR_DIR)/,late aligned operators \
-    operators-jemalloc operators-tcmalloc)
+    operators-jemalloc operators-tcmalloc) $(addprefix $(BUILD)/tests/programs/,counting-musl \
+    many_stacks-musl)
 $(BUILD)/sanitized/tests/unit/test_allocators: | $(ALLOCATOR_FIXTURES)
 $(BUILD)/sanitized/tests/unit/test_probe_places: | $(filter %.so,$(ALLOCATOR_FIXTURES))
 
