@@ -1,0 +1,120 @@
+"""Which sites keep growing, and what follows from it: the conclusion, the status, extra reports."""
+
+import os
+from pathlib import Path
+
+from support import TestCase, guest_only, program
+
+LOOKALIKES = "fill_pool", "use_cache", "saw", "turn_over"
+
+
+class Verdicts(TestCase):
+    def watch(self, leak, *options, status=0):
+        self.target = self.start("growth", leak)
+        tracer = self.attach(self.target, "-d", "9s", *options)
+        self.target.resume()
+        return tracer.last_report(status).process()
+
+    def growing(self, process):
+        return [site for site in process.sites(kind=None) if site["verdict"] == "growing"]
+
+    def test_a_slow_leak_comes_before_a_pool_two_caches_and_a_sawtooth(self):
+        process = self.watch("blocks", "-i", "300ms", "--fail-on-leak", "50k", status=23)
+        drip = process.site("drip")
+        self.assertEqual(self.growing(process), [drip])
+        self.assertEqual(process["sites"][0], drip)
+        rate = self.target.ready["drip_rate"]
+        self.assertAlmostEqual(drip["growth_bytes_per_second"], rate, delta=rate / 4)
+        self.assertRegex(process["conclusion"], r"^Likely leak: drip \(growth.c:\d+\) is growing")
+        for name in LOOKALIKES:
+            self.assertGreater(process.site(name)["peak_bytes"], 10 * drip["live_bytes"])
+
+    def test_without_the_leak_nothing_grows(self):
+        process = self.watch("none", "-i", "300ms")
+        self.assertEqual({process.site(name)["verdict"] for name in LOOKALIKES}, {"steady"})
+        self.assertRegex(process["conclusion"], "^Nothing is growing")
+
+    def test_unjoined_threads_are_found_with_few_readings(self):
+        process = self.watch("threads")
+        self.assertIn(process.site("spawn_and_forget", "mmap"), self.growing(process))
+        self.assertRegex(process["conclusion"], "thread leak: spawn_and_forget .* never joined")
+
+    @guest_only
+    def test_the_time_to_a_cgroups_limit(self):
+        Path("/sys/fs/cgroup/cgroup.subtree_control").write_text("+memory")
+        group = Path(f"/sys/fs/cgroup/limited-{os.getpid()}")
+        group.mkdir()
+        self.addCleanup(group.rmdir)
+        (group / "memory.max").write_text(str(300 << 20))
+        target = self.start("growth", "blocks")
+        (group / "cgroup.procs").write_text(str(target.pid))
+        tracer = self.attach(target, "-i", "500ms", "-d", "12s", "-Z", "200")
+        target.resume()
+        process = tracer.last_report().process()
+        self.assertEqual(process["memory_limit_bytes"], 300 << 20)
+        charged = int((group / "memory.current").read_text())
+        self.assertAlmostEqual(process["memory_charged_bytes"], charged, delta=8 << 20)
+        self.assertIn("its cgroup reaches the limit of 300 MB in about", process["conclusion"])
+
+
+class FailOnLeak(TestCase):
+    def check(self, *options):
+        """The program leaks 10,010 bytes, and exits with status 0."""
+        target, tracer = self.launch(["leak"], "--fail-on-leak", *options)
+        target.step()
+        tracer.child.stdin.close()
+        return tracer.child.wait(), tracer.child.stderr.lines[-1]
+
+    def test_the_limit_is_exact(self):
+        self.assertEqual(self.check(10010)[0], 0)
+        status, summary = self.check(10009)
+        self.assertEqual(status, 23)
+        self.assertRegex(summary, r"failed: 10,010 bytes leaked.* from leak \(leak.c:\d+\)")
+
+    def test_suppressions(self):
+        path = self.directory / "known.supp"
+        for encoding in "utf-8-sig", "utf-16":
+            path.write_text("# accepted\r\nleak:^lea*k$\r\n", encoding=encoding)
+            status, summary = self.check(0, "--suppressions", path)
+            self.assertEqual(status, 0)
+            self.assertIn("10,010 suppressed", summary)
+        path.write_text("leak:churn\n")
+        self.assertEqual(self.check(0, "--suppressions", path)[0], 23)
+
+    def test_a_commands_own_failure_comes_first(self):
+        result = self.nmt_bpf("--fail-on-leak", 0, "--", "sh", "-c", "exit 3")
+        self.assertIn("Leak check failed", result.stderr)
+        self.assertEqual(result.returncode, 3)
+
+    def test_a_shell_that_calls_exec_is_no_leak(self):
+        result = self.nmt_bpf("--fail-on-leak", 0, "--", "sh", "-c", f"exec {program('leak')}")
+        self.assertEqual(result.returncode, 0)
+
+
+class Triggers(TestCase):
+    def await_reports(self, tracer, count):
+        tracer.output.find(bool, f"report {count} came", count - 1)
+
+    def test_a_report_after_every_so_many_bytes(self):
+        target = self.start("leak")
+        tracer = self.attach(target, "--dump-every", 60000)
+        for report in 1, 2:
+            target.step()
+            target.step()
+            self.await_reports(tracer, report)
+        tracer.stop()
+        totals = [report.process().total()[0] for report in tracer.reports()]
+        self.assertEqual(totals, [60060, 120120, 120120])
+
+    def test_one_report_when_rss_passes_the_threshold(self):
+        target = self.start("swell")
+        tracer = self.attach(target, "--dump-at-rss", "14M")
+        target.step()
+        target.step()
+        self.await_reports(tracer, 1)
+        target.step()
+        tracer.report()
+        tracer.stop()
+        live = [report.process().live()[0] >> 20 for report in tracer.reports()]
+        self.assertEqual(live, [16, 24, 24])
+        self.assertEqual(tracer.child.stderr.text.count("has passed 14 MB resident"), 1)
