@@ -107,7 +107,22 @@ static bool add_pattern(struct parser *parser, enum rule_key key, const char *pa
     return true;
 }
 
-static bool add_values(struct parser *parser, const char *name, char *values, GError **error)
+static char *unquote(char *text)
+{
+    static const char *const pairs[][2] = {
+        {"\"", "\""}, {"'", "'"}, {"\u201c", "\u201d"}, {"\u2018", "\u2019"}};
+    g_strstrip(text);
+    /* Each end on its own, since the quotes may be around a whole list. */
+    for (size_t i = 0; i < G_N_ELEMENTS(pairs); i++) {
+        if (g_str_has_prefix(text, pairs[i][0]))
+            memset(text, ' ', strlen(pairs[i][0]));
+        if (g_str_has_suffix(text, pairs[i][1]))
+            text[strlen(text) - strlen(pairs[i][1])] = '\0';
+    }
+    return g_strstrip(text);
+}
+
+static bool add_values(struct parser *parser, const char *name, const char *values, GError **error)
 {
     struct rule *rule = last_rule(parser);
     enum rule_key key = 0;
@@ -120,9 +135,9 @@ static bool add_values(struct parser *parser, const char *name, char *values, GE
         return fail_usage(error, "[%s] takes only function and module", rule->category);
 
     bool any = false;
-    g_auto(GStrv) items = g_strsplit(g_strdelimit(values, "\"", ' '), ";", -1);
+    g_auto(GStrv) items = g_strsplit(values, ";", -1);
     for (char **item = items; *item; item++) {
-        if (!*g_strstrip(*item))
+        if (!*unquote(*item))
             continue;
         any = true;
         if (key == PATTERN_KEYS ? !add_kind(rule, *item, error)

@@ -218,8 +218,10 @@ static void share_usage(struct residency *residency, const struct mapping *mappi
         entry->swap += draw(&stock.swap, size - entry->swap);
         entry->transparent_huge = draw(&stock.transparent_huge, entry->resident);
         entry->hugetlb = draw(&stock.hugetlb, size);
-        pieces[i].left =
-            (struct usage){size, entry->protection ? size : 0, entry->resident, entry->swap};
+        /* The kernel shows its [vsyscall] page in every process, and counts it in none. */
+        if (entry->start <= INT64_MAX)
+            pieces[i].left =
+                (struct usage){size, entry->protection ? size : 0, entry->resident, entry->swap};
     }
 }
 
