@@ -117,7 +117,7 @@ static void test_every_snapshot_comes_back_and_only_changes_are_stored(void **st
     record_specimen(*state);
     assert_holds_specimen(*state);
     int rows;
-    run_sql(*state, "SELECT count(*) FROM sites WHERE process = 242 AND site = 3", &rows);
+    run_sql(*state, "SELECT count(*) FROM figures WHERE process = 242 AND site = 3", &rows);
     assert_int_equal(rows, 3);
     run_sql(*state, "SELECT count(*) FROM stacks", &rows);
     assert_int_equal(rows, 8);
@@ -355,13 +355,15 @@ static void test_newer_foreign_and_damaged_files_are_named_as_such(void **state)
         {"DELETE FROM snapshots", "holds no snapshot"},
         {"DELETE FROM snapshots WHERE id = 2", "damaged"},
         {"DROP TABLE map", "damaged"},
-        {"ALTER TABLE sites DROP COLUMN live_bytes", "damaged"},
+        {"ALTER TABLE figures DROP COLUMN live_bytes", "damaged"},
         {"DELETE FROM frames WHERE id = 1", "a row of frames is missing"},
         {"DELETE FROM processes", "a process is missing"},
         {"INSERT INTO processes SELECT * FROM processes", "there twice"},
         {"UPDATE sites SET kind = 'other'", "sites.kind"},
         {"UPDATE sites SET category = NULL", "sites.category"},
-        {"UPDATE sites SET live_bytes = 'many'", "sites.live_bytes"},
+        {"UPDATE figures SET live_bytes = 'many'", "figures.live_bytes"},
+        {"DELETE FROM figures WHERE site = 2", "do not match"},
+        {"DELETE FROM sites WHERE site = 2", "has no site"},
         {"UPDATE rates SET bytes_per_second = 1e999", "rates.bytes_per_second"},
         {"UPDATE details SET category = 99", "no category"},
         {"UPDATE stacks SET frames = '[1,'", "stacks.frames"},

@@ -15,6 +15,7 @@ struct load {
     GHashTable **processes; /* for each snapshot: serial -> struct process_snapshot */
     struct stacks *stacks;
     GHashTable *leading; /* of site_key() */
+    int64_t sites_without_figures;
     enum table_id table; /* that is being read */
 };
 
@@ -68,6 +69,7 @@ static bool add_detail(struct load *load, struct process_snapshot *process, stru
 static bool add_site(struct load *load, struct process_snapshot *process, struct row *row,
                      GError **error)
 {
+    load->sites_without_figures++;
     row->site.backtrace = stacks_get(load->stacks, row->stack_id, error);
     if (row->site.backtrace)
         g_array_append_val(process->sites, row->site);
@@ -85,14 +87,18 @@ static void *site_key(const struct process_snapshot *process, const struct site 
     return GSIZE_TO_POINTER(process->serial << 32 | site->id);
 }
 
-static bool add_rate(struct load *load, struct process_snapshot *process, struct row *row,
-                     GError **error)
+static bool add_to_site(struct load *load, struct process_snapshot *process, struct row *row,
+                        GError **error)
 {
     guint index;
     if (!g_array_binary_search(process->sites, &row->site, by_id, &index))
-        return reader_damaged(load->reader, error, "a rate has no site");
-    g_array_index(process->sites, struct site, index).growth_bytes_per_second =
-        row->site.growth_bytes_per_second;
+        return reader_damaged(load->reader, error, "a row of %s has no site",
+                              schema_tables[load->table].name);
+    struct site *site = &g_array_index(process->sites, struct site, index);
+    struct row whole = {.site = *site};
+    row_copy_fields(&whole, row, load->table);
+    *site = whole.site;
+    load->sites_without_figures -= load->table == TABLE_FIGURES;
     if (row->leading)
         g_hash_table_add(load->leading, site_key(process, &row->site));
     return true;
@@ -106,9 +112,10 @@ static bool add_entry(G_GNUC_UNUSED struct load *load, struct process_snapshot *
 }
 
 static row_adder *const adders[TABLE_COUNT] = {
-    [TABLE_PROCESSES] = add_process,   [TABLE_ALLOCATORS] = add_text, [TABLE_NOTES] = add_text,
-    [TABLE_CATEGORIES] = add_category, [TABLE_DETAILS] = add_detail,  [TABLE_SITES] = add_site,
-    [TABLE_RATES] = add_rate,          [TABLE_MAP] = add_entry,
+    [TABLE_PROCESSES] = add_process,   [TABLE_ALLOCATORS] = add_text,  [TABLE_NOTES] = add_text,
+    [TABLE_CATEGORIES] = add_category, [TABLE_DETAILS] = add_detail,   [TABLE_SITES] = add_site,
+    [TABLE_FIGURES] = add_to_site,     [TABLE_VERDICTS] = add_to_site, [TABLE_RATES] = add_to_site,
+    [TABLE_MAP] = add_entry,
 };
 
 static struct process_snapshot *process_of(struct load *load, guint index, uint64_t serial,
@@ -197,14 +204,17 @@ static void restore_order(struct process_snapshot *process, GHashTable *leading)
 bool load_snapshot(struct reader *reader, uint32_t id, struct snapshot *snapshot, GError **error)
 {
     static const enum table_id tables[] = {
-        TABLE_PROCESSES, TABLE_ALLOCATORS, TABLE_NOTES, TABLE_CATEGORIES, TABLE_DETAILS,
-        TABLE_SITES,     TABLE_RATES,      TABLE_MAP,   TABLE_COUNT,
+        TABLE_PROCESSES, TABLE_ALLOCATORS, TABLE_NOTES,   TABLE_CATEGORIES,
+        TABLE_DETAILS,   TABLE_SITES,      TABLE_FIGURES, TABLE_VERDICTS,
+        TABLE_RATES,     TABLE_MAP,        TABLE_COUNT,
     };
     g_autoptr(GHashTable) leading = g_hash_table_new(NULL, NULL);
     struct load load = {
         .reader = reader, .ids = &id, .snapshots = &snapshot, .count = 1, .leading = leading};
     if (!load_tables(&load, tables, error))
         return false;
+    if (load.sites_without_figures != 0)
+        return reader_damaged(reader, error, "its sites and their figures do not match");
     for (guint i = 0; i < snapshot->processes->len; i++)
         restore_order(snapshot->processes->pdata[i], leading);
     return true;

@@ -9,7 +9,7 @@
  * changed, and this many more whose recorded rate is furthest off. The first are marked as
  * leading, so that a lagging rate cannot put another site among them. */
 #define RATES_LEADING 50
-#define RATES_FURTHEST 100
+#define RATES_FURTHEST 50
 
 struct rates;
 

@@ -76,6 +76,9 @@ static void offer_sites(struct pass *pass, struct row *row, const GArray *sites,
         row->site = g_array_index(sites, struct site, i);
         row->stack_id = stack_id(pass, row->site.backtrace);
         writer_offer(pass->writer, TABLE_SITES, row);
+        writer_offer(pass->writer, TABLE_FIGURES, row);
+        if (row->site.verdict != VERDICT_UNKNOWN)
+            writer_offer(pass->writer, TABLE_VERDICTS, row);
         row->site.growth_bytes_per_second = rates_get(rates, row->site.id);
         row->leading = i < RATES_LEADING && row->site.verdict == VERDICT_GROWING;
         if (row->leading || row->site.growth_bytes_per_second != 0)

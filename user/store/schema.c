@@ -164,8 +164,14 @@ static const struct field site_fields[] = {
     OPTIONAL("thread_name", site.thread_name),
     FIELD("tid", site.tid),
     FIELD("stack", stack_id),
-    FIELD("estimated", site.estimated),
     FIELD("pooled", site.pooled),
+    END,
+};
+
+static const struct field figure_fields[] = {
+    FIELD("process", serial),
+    FIELD("site", site.id),
+    FIELD("estimated", site.estimated),
     FIELD("live_bytes", site.live_bytes),
     FIELD("live_count", site.live_count),
     FIELD("total_bytes", site.total_bytes),
@@ -178,6 +184,12 @@ static const struct field site_fields[] = {
     FIELD("resident_bytes", site.usage.resident),
     FIELD("swap_bytes", site.usage.swap),
     FIELD("resident_change", site.resident_change),
+    END,
+};
+
+static const struct field verdict_fields[] = {
+    FIELD("process", serial),
+    FIELD("site", site.id),
     ENUM("verdict", site.verdict, verdicts),
     END,
 };
@@ -223,6 +235,8 @@ const struct table schema_tables[TABLE_COUNT] = {
     [TABLE_CATEGORIES] = {"categories", category_fields, "position"},
     [TABLE_DETAILS] = {"details", detail_fields, "position"},
     [TABLE_SITES] = {"sites", site_fields, "site"},
+    [TABLE_FIGURES] = {"figures", figure_fields, "site"},
+    [TABLE_VERDICTS] = {"verdicts", verdict_fields, "site"},
     [TABLE_RATES] = {"rates", rate_fields, "site"},
     /* An address with its top bit set is negative here. */
     [TABLE_MAP] = {"map", map_fields, "start_address < 0, start_address"},

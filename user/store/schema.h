@@ -65,7 +65,9 @@ enum table_id {
     TABLE_NOTES,
     TABLE_CATEGORIES,
     TABLE_DETAILS,
-    TABLE_SITES,
+    TABLE_SITES, /* a site is in four parts, since each changes at its own pace */
+    TABLE_FIGURES,
+    TABLE_VERDICTS,
     TABLE_RATES,
     TABLE_MAP,
     TABLE_COUNT,

@@ -33,7 +33,11 @@ def crowded(directory: Path, count: int) -> Path:
         INSERT INTO stacks (id, complete, frames)
             SELECT 100 + i, 1, json_array(100 + i, 101 + i % 100) FROM n;
         CREATE TEMP TABLE more AS SELECT sites.* FROM n, sites WHERE site = 6 AND process = 242;
-        UPDATE more SET site = 100 + rowid, stack = 100 + rowid, live_bytes = rowid, pooled = 0;
+        UPDATE more SET site = 100 + rowid, stack = 100 + rowid, pooled = 0;
         INSERT INTO sites SELECT * FROM more;
+        DROP TABLE more;
+        CREATE TEMP TABLE more AS SELECT f.* FROM n, figures AS f WHERE site = 6 AND process = 242;
+        UPDATE more SET site = 100 + rowid, live_bytes = rowid;
+        INSERT INTO figures SELECT * FROM more;
         """,
     )
