@@ -184,7 +184,8 @@ void figures_fill(const struct figures_source *source, struct process_snapshot *
     for (guint id = 0; id < source->cut->sites->len; id++) {
         const struct site_totals *totals =
             &g_array_index(source->cut->sites, struct site_totals, id);
-        if (!g_array_index(source->origins, struct origin, id).makes_heap &&
+        const struct origin *origin = &g_array_index(source->origins, struct origin, id);
+        if (!origin->makes_heap && !origin->lies_in_heap &&
             (totals->total_count || totals->live_bytes))
             add_site(source, id, process);
     }

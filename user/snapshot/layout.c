@@ -11,6 +11,11 @@ struct claim {
     const struct label *label;
 };
 
+enum {
+    SEEN_IN_HEAP = 1,
+    SEEN_ELSEWHERE = 2,
+};
+
 struct cutter {
     struct survey *survey;
     const struct category_rules *rules;
@@ -21,6 +26,7 @@ struct cutter {
     GHashTable *modules; /* the paths that have code mapped */
     guint next_region;
     GArray *pieces;
+    uint8_t *sightings; /* by site */
 };
 
 static int compare_addresses(const void *a, const void *b, G_GNUC_UNUSED void *context)
@@ -77,20 +83,17 @@ static bool is_heap_label(const struct label *label)
  * the allocator's heap; that can be told only where the allocator's code is known. */
 static void settle_maker(const struct cutter *cutter, struct piece *piece)
 {
-    if (piece->entry.site < 0)
+    int64_t site = piece->entry.site;
+    if (site < 0)
         return;
-    struct origin *origin = &g_array_index(cutter->origins, struct origin, piece->entry.site);
-    if (is_heap_label(piece->label) && !origin->makes_heap) {
-        if (cutter->knows_allocator && origin->backtrace->complete &&
-            strcmp(piece->entry.path, "[heap]") == 0)
-            piece->label = NULL;
-        else
-            origin->makes_heap = true;
-    }
-    if (origin->makes_heap) {
-        piece->made_by_allocator = true;
+    const struct origin *origin = &g_array_index(cutter->origins, struct origin, site);
+    if (is_heap_label(piece->label) && !origin->makes_heap && cutter->knows_allocator &&
+        origin->backtrace->complete && strcmp(piece->entry.path, "[heap]") == 0)
+        piece->label = NULL;
+    cutter->sightings[site] |= is_heap_label(piece->label) ? SEEN_IN_HEAP : SEEN_ELSEWHERE;
+    piece->made_by_allocator = origin->makes_heap || is_heap_label(piece->label);
+    if (piece->made_by_allocator)
         piece->entry.site = -1;
-    }
 }
 
 static const char *file_category(const struct cutter *cutter, const struct mapping *mapping)
@@ -231,8 +234,9 @@ GArray *layout_new(struct survey *survey, const struct category_rules *rules, co
     g_autoptr(GTree) claims = g_tree_new_full(compare_addresses, NULL, NULL, g_free);
     g_autoptr(GHashTable) modules = g_hash_table_new(g_str_hash, g_str_equal);
     GArray *pieces = g_array_new(FALSE, FALSE, sizeof(struct piece));
+    g_autofree uint8_t *sightings = g_new0(uint8_t, origins->len);
     struct cutter cutter = {survey, rules,   regions, origins, knows_allocator,
-                            claims, modules, 0,       pieces};
+                            claims, modules, 0,       pieces,  sightings};
     const struct mapping *mappings = (const struct mapping *)survey->mappings->data;
 
     for (guint i = 0; i < survey->labels->len; i++)
@@ -246,6 +250,10 @@ GArray *layout_new(struct survey *survey, const struct category_rules *rules, co
         cut_mapping(&cutter, &mappings[i]);
         share_usage(survey->residency, &mappings[i], &g_array_index(pieces, struct piece, first),
                     pieces->len - first);
+    }
+    for (guint i = 0; !knows_allocator && i < origins->len; i++) {
+        if (sightings[i])
+            g_array_index(origins, struct origin, i).lies_in_heap = sightings[i] == SEEN_IN_HEAP;
     }
     return pieces;
 }

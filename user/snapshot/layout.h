@@ -18,7 +18,7 @@ struct piece {
 };
 
 /* Returns a new array of struct piece in address order, whose usage adds up to the mappings'.
- * An origin whose region turns out to be a heap is marked as making one. */
+ * Where no allocator's code is known, it marks the origins that lie in a heap. */
 GArray *layout_new(struct survey *survey, const struct category_rules *rules, const GArray *regions,
                    GArray *origins, bool knows_allocator);
 

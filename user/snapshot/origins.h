@@ -8,6 +8,7 @@ struct origin {
     const char *category; /* never NULL */
     bool by_user;         /* one of the user's rules chose it, so nothing overrides it */
     bool makes_heap;      /* an allocator's own mapping site, which is never shown */
+    bool lies_in_heap;    /* nor is one whose mappings were all heap when last seen */
     char *placed;         /* where the site's mappings or pages last turned out to go, or NULL */
 };
 
