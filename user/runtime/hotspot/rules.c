@@ -1,45 +1,21 @@
 #include "runtime/hotspot/rules.h"
 
-#include <string.h>
-
-/* These read x86-64 as HotSpot's own assembler writes it. */
-#define CALL_SEQUENCE 80 /* bytes, from the record of the last Java frame to the call's end */
-static const uint8_t stack_bang[] = {0x89, 0x84, 0x24}; /* mov %eax, -n(%rsp) */
-
-static bool ends_with_call(const uint8_t *end)
-{
-    return end[-5] == 0xe8 || (end[-2] == 0xff && (end[-1] & 0xf8) == 0xd0);
-}
-
-/* The interpreter keeps its position in a register. It stores it before it invokes a method, which
- * it does with a jump, and before a call for which it records the last Java frame. Other calls,
- * such as those of a collector's barriers, leave an older position in the frame. */
-static bool has_stored_position(const struct vm *vm, uint64_t pc)
-{
-    uint8_t code[CALL_SEQUENCE];
-    uint32_t record = vm_value(vm, "JavaThread::_anchor");
-    return target_read_memory(vm->target, pc - sizeof(code), code, sizeof(code)) &&
-           (!ends_with_call(code + sizeof(code)) ||
-            memmem(code, sizeof(code), &record, sizeof(record)));
-}
+#include "runtime/hotspot/cpu.h"
 
 static union rule interpreted(const struct vm *vm, uint64_t address)
 {
-    union interpreted_rule rule = {.kind = RULE_INTERPRETED, .epoch_counter = vm->epoch_counter};
-    /* JDK 9 added a slot for the class's mirror. */
-    if (has_stored_position(vm, address + 1))
-        rule.bytecode_slot = vm->version >= 9 ? 8 : 7;
-    return rule.rule;
+    return (union interpreted_rule){.kind = RULE_INTERPRETED,
+                                    .bytecode_slot = cpu_bytecode_slot(vm, address + 1),
+                                    .epoch_counter = vm->epoch_counter}
+        .rule;
 }
 
 /* Only a page fault or a signal stops a method before its frame is whole. */
 static uint32_t frame_words(const struct vm *vm, const struct blob *blob, uint64_t address)
 {
-    if (blob->kind != BLOB_METHOD || address >= blob->frame_start)
-        return blob->frame_words;
-    uint8_t code[sizeof(stack_bang)];
-    return target_read_memory(vm->target, address, code, sizeof(code)) &&
-           memcmp(code, stack_bang, sizeof(code)) == 0;
+    if (blob->kind == BLOB_METHOD && address < blob->frame_start)
+        return cpu_prologue_frame_words(vm, address);
+    return blob->frame_words;
 }
 
 uint32_t rules_guard(const struct blob *blob)
