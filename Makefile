@@ -4,20 +4,28 @@ BUILD    ?= build
 CLANG    ?= clang-19
 BPFTOOL  ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 CFLAGS   ?= -O2 -g
-ARCH     := x86_64
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 $(if $(CI),-Werror)
+
+# The compiler decides the architecture. A folder that is named after one is built only for it.
+ARCHES           := x86_64 aarch64
+ARCH             := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m)))
+BPF_ARCH-x86_64  := x86
+BPF_ARCH-aarch64 := arm64
+not_foreign       = $(foreach path,$1,\
+                        $(if $(filter $(filter-out $(ARCH),$(ARCHES)),$(subst /, ,$(path))),,$(path)))
 
 LIBRARIES := libbpf libdw libelf capstone glib-2.0 jansson libevent libevent_pthreads \
              sqlite3 libprotobuf-c zlib liblzma ncursesw
-USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -pthread -Iuser -Ibpf -isystem $(BUILD)/generated \
-             $(LIBRARY_FLAGS)
+USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -pthread -Iuser -Ibpf -Ibpf/$(ARCH) \
+             -isystem $(BUILD)/generated $(LIBRARY_FLAGS)
 LIBRARY_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null))
 LDLIBS    := -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -liberty -lm -pthread
-BPF_FLAGS  = -target bpf -mcpu=v3 -O2 -g -Ibpf -Ivmlinux -D__TARGET_ARCH_x86 \
-             -idirafter /usr/include/$(ARCH)-linux-gnu -Wno-unused-parameter
+BPF_FLAGS  = -target bpf -mcpu=v3 -O2 -g -Ibpf -Ibpf/$(ARCH) -Ivmlinux \
+             -D__TARGET_ARCH_$(BPF_ARCH-$(ARCH)) \
+             -idirafter $(SYSROOT)/usr/include/$(ARCH)-linux-gnu -Wno-unused-parameter
 SANITIZE  := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-SOURCES     := $(wildcard user/*/*.c user/*/*/*.c)
+SOURCES     := $(call not_foreign,$(wildcard user/*/*.c user/*/*/*.c))
 OBJECTS     := $(SOURCES:%.c=$(BUILD)/%.o)
 BPF_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
 SKELETON    := $(BUILD)/generated/probes.skel.h

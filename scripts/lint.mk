@@ -1,7 +1,7 @@
 # `make lint` checks every file that git does not ignore. `make tidy/FILE` checks one.
 
 LINTED       := $(wildcard $(shell git ls-files --cached --others --exclude-standard))
-TIDY_TARGETS := $(addprefix tidy/,$(filter %.c %.cc,$(LINTED)))
+TIDY_TARGETS := $(addprefix tidy/,$(call not_foreign,$(filter %.c %.cc,$(LINTED))))
 PYTHON_FILES := $(filter %.py,$(LINTED))
 
 .PHONY: lint-all lint-format lint-shell lint-python $(TIDY_TARGETS)

@@ -10,11 +10,7 @@
 /* Tells libbpf's headers to use the kernel's names for registers. */
 #define __VMLINUX_H__
 
-/* Its layout is ABI, and probes index it by number, so it is not relocated. */
-struct pt_regs {
-    unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
-    unsigned long orig_ax, ip, cs, flags, sp, ss;
-};
+#include "kernel_types.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -137,14 +133,6 @@ struct k_sigaction {
 
 struct sighand_struct {
     struct k_sigaction action[64];
-};
-
-struct thread_info {
-    __u32 status;
-};
-
-struct thread_struct {
-    unsigned long fsbase;
 };
 
 struct task_struct {
