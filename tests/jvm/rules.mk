@@ -25,7 +25,10 @@ $(BUILD)/sanitized/tests/unit/test_hotspot.o tidy/tests/unit/test_hotspot.c: USE
     -DDEBIAN_JDK='"$(DEBIAN_JDK)"' -DJVM_PROGRAMS='"$(JVM_PROGRAMS)"'
 
 $(JDK_CACHE)/%/bin/java:
-	micromamba create -q -y -p $(JDK_CACHE)/$* --override-channels -c conda-forge openjdk=$*
+	@command -v micromamba >/dev/null || { echo "make test-jdks gets its JDKs with micromamba," \
+	    "which is not installed. To test on JDKs that you have, name their folders in NMT_JDKS" \
+	    "and run make e2e TESTS=OnJdk." >&2; exit 1; }
+	micromamba create -q -y --no-deps -p $(JDK_CACHE)/$* --override-channels -c conda-forge openjdk=$*
 
 test-jdks: all jvm-programs $(JDK_VERSIONS:%=$(JDK_CACHE)/%/bin/java)
 	NMT_JDKS="$(JDK_VERSIONS:%=$(JDK_CACHE)/%)" NMT_BUILD=$(abspath $(BUILD)) \

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import subprocess
 from pathlib import Path
 from typing import Any, Callable
 
@@ -14,10 +15,9 @@ DEBIAN_JDK = Path("/usr/lib/jvm/java-17-openjdk-amd64")
 
 
 def version_of(jdk: Path) -> int:
-    release = (jdk / "bin/java").resolve().parents[1] / "release"
-    if not release.exists():
-        return 8
-    return int(re.findall(r'JAVA_VERSION="(?:1\.)?(\d+)', release.read_text())[0])
+    """The launcher answers this option itself, without starting a JVM."""
+    said = subprocess.check_output([jdk / "bin/java", "-fullversion"], stderr=subprocess.STDOUT)
+    return int(re.findall(rb'"(?:1\.)?(\d+)', said)[0])
 
 
 def parse_nmt(text: str) -> dict[str, dict[str, int]]:

@@ -1,11 +1,11 @@
 #include "runtime/hotspot/rules.h"
 
-#include "runtime/hotspot/cpu.h"
+#include "arch/hotspot.h"
 
 static union rule interpreted(const struct vm *vm, uint64_t address)
 {
     return (union interpreted_rule){.kind = RULE_INTERPRETED,
-                                    .bytecode_slot = cpu_bytecode_slot(vm, address + 1),
+                                    .bytecode_slot = arch_hotspot_bytecode_slot(vm, address + 1),
                                     .epoch_counter = vm->epoch_counter}
         .rule;
 }
@@ -14,7 +14,7 @@ static union rule interpreted(const struct vm *vm, uint64_t address)
 static uint32_t frame_words(const struct vm *vm, const struct blob *blob, uint64_t address)
 {
     if (blob->kind == BLOB_METHOD && address < blob->frame_start)
-        return cpu_prologue_frame_words(vm, address);
+        return arch_hotspot_prologue_frame_words(vm, address);
     return blob->frame_words;
 }
 

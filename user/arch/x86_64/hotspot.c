@@ -1,5 +1,5 @@
 /* These read x86-64 as HotSpot's own assembler writes it. */
-#include "runtime/hotspot/cpu.h"
+#include "arch/hotspot.h"
 
 #include <string.h>
 
@@ -22,7 +22,7 @@ static bool has_stored_position(const struct vm *vm, uint64_t pc)
             memmem(code, sizeof(code), &record, sizeof(record)));
 }
 
-unsigned cpu_bytecode_slot(const struct vm *vm, uint64_t pc)
+unsigned arch_hotspot_bytecode_slot(const struct vm *vm, uint64_t pc)
 {
     if (!has_stored_position(vm, pc))
         return 0;
@@ -32,7 +32,7 @@ unsigned cpu_bytecode_slot(const struct vm *vm, uint64_t pc)
 
 /* The instruction that faults is the test of the stack's end, with only the return address pushed.
  */
-uint32_t cpu_prologue_frame_words(const struct vm *vm, uint64_t address)
+uint32_t arch_hotspot_prologue_frame_words(const struct vm *vm, uint64_t address)
 {
     static const uint8_t stack_bang[] = {0x89, 0x84, 0x24}; /* mov %eax, -n(%rsp) */
     uint8_t code[sizeof(stack_bang)];
