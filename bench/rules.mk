@@ -13,7 +13,7 @@ bench:
 bench-programs: $(BENCH_PROGRAMS)
 
 $(BUILD)/bench/programs/workload.o: override CFLAGS += -O2 -fomit-frame-pointer
-$(BUILD)/bench/programs/replay: $(patsubst %.c,$(BUILD)/%.o,$(wildcard user/ledger/*.c))
+$(BUILD)/bench/programs/replay: $(patsubst %.c,$(BUILD)/%.o,$(wildcard user/ledger/*.c) user/base/sampling.c)
 $(BUILD)/bench/programs/record: $(BUILD)/libnmt.a
 
 $(BENCH_PROGRAMS): %: %.o

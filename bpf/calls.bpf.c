@@ -5,6 +5,7 @@
 #include "code.h"
 #include "hotspot_calls.h"
 #include "pending.h"
+#include "samples.h"
 
 #define TRAPS_PER_FLUSH 32
 
@@ -31,6 +32,22 @@ static __always_inline bool resizes(__u8 kind)
     return kind == CALL_REALLOCATE || kind == CALL_REALLOCATE_OR_FREE || kind == CALL_RESIZE;
 }
 
+static __always_inline void send_free(const struct caller *caller, __u8 heap, __u64 block)
+{
+    if (forget_sample(caller, heap, block))
+        send_address(caller, EVENT_FREE, heap, block);
+}
+
+/* An outer call may have taken the block off the list of samples already. */
+static __always_inline bool hold_block(const struct caller *caller, __u8 heap, __u64 block)
+{
+    if (!forget_sample(caller, heap, block) && block != caller->thread->held_sample)
+        return false;
+    caller->thread->held_sample = block;
+    send_address(caller, EVENT_HOLD_BLOCK, heap, block);
+    return true;
+}
+
 static __always_inline void begin_call(const struct caller *caller, const struct pt_regs *regs,
                                        struct call_probe probe, __u64 sp, __u64 pointer)
 {
@@ -55,7 +72,7 @@ static __always_inline void begin_call(const struct caller *caller, const struct
                                   .allocator = probe.allocator,
                                   .has_return_probe = probe.has_return_probe};
     if (resizes(probe.kind) && pointer)
-        send_address(caller, EVENT_HOLD_BLOCK, probe.heap, pointer);
+        call->holds_block = hold_block(caller, probe.heap, pointer);
 }
 
 /* The block that a call gave its caller, or 0. */
@@ -79,10 +96,17 @@ SUBPROGRAM bool settle_call(const struct caller *caller, const struct pending_ca
                   call->size <= settings.max_size;
     /* An aligned block, cut out of a larger one that an inner call reported. */
     if (wanted && block - call->inner_block < call->inner_size)
-        send_address(caller, EVENT_FREE, call->heap, call->inner_block);
-    if (!wanted && resizes(call->kind) && call->pointer) {
+        send_free(caller, call->heap, call->inner_block);
+    wanted = wanted && is_chosen(caller->thread, call->size);
+    if (wanted)
+        remember_sample(caller, call->heap, block);
+    if (call->holds_block)
+        caller->thread->held_sample = 0;
+    if (!wanted && call->holds_block) {
         bool freed = block || call->kind == CALL_REALLOCATE_OR_FREE ||
                      (call->kind == CALL_REALLOCATE && !call->size);
+        if (!freed)
+            remember_sample(caller, call->heap, call->pointer);
         send_address(caller, freed ? EVENT_RELEASE_BLOCK : EVENT_RESTORE_BLOCK, call->heap, 0);
     }
 
@@ -112,7 +136,7 @@ static __always_inline void end_call(const struct caller *caller, const struct p
     struct site_facts facts = {
         .source = SOURCE_CALL, .heap = call->heap, .allocator = call->allocator, .tag = tag};
     __u64 site = find_site(caller, facts, arch_user_registers(regs), start, NULL);
-    enum event_kind kind = resizes(call->kind) && call->pointer ? EVENT_REALLOCATE : EVENT_ALLOCATE;
+    enum event_kind kind = call->holds_block ? EVENT_REALLOCATE : EVENT_ALLOCATE;
     send_memory(caller, (struct memory_event){event_from(caller, kind, call->heap), block,
                                               call->size, site});
 }
@@ -148,7 +172,7 @@ static __always_inline int on_probe(struct pt_regs *regs)
     else if (as.probe.kind != CALL_FREE)
         begin_call(&caller, regs, as.probe, sp, pointer);
     else if (pointer)
-        send_address(&caller, EVENT_FREE, as.probe.heap, pointer);
+        send_free(&caller, as.probe.heap, pointer);
     return 0;
 }
 

@@ -5,6 +5,7 @@
 
 #define MAX_PROCESSES 4096
 #define MAX_THREADS 262144
+#define MAX_LISTED_SAMPLES 262144
 #define MAX_KERNEL_FRAMES 32
 #define MAX_STACK_COPY 131072
 #define MAX_PATH_BYTES 4096
@@ -13,6 +14,7 @@
 struct settings {
     __u64 min_size, max_size;
     __u64 page_size;
+    __u64 sample_bytes; /* 0 to send every call */
     __u32 ring_size;
     __u32 pid_namespace; /* the inode of ours; 0 for the initial one */
     __u32 walker_count;  /* a power of two */
@@ -38,6 +40,7 @@ struct process_state {
     __u8 hold;          /* stop it when it maps code, until the tracer has attached */
     __u8 hold_children; /* it would not mind seeing them stop */
     __u8 exited, oom_killed;
+    __u8 has_unlisted_samples; /* the list was full, so all of its frees are sent */
 
     __u64 traps, frames; /* for the estimate of our cost; each thread adds its share now and then */
     __u64 lost_calls, lost_ranges, lost_children;
@@ -52,6 +55,13 @@ struct shared_state {
     __u32 may_hold;
     struct process_state processes[MAX_PROCESSES];
     struct rule_entry rules[RULE_ENTRIES];
+};
+
+/* A live block that was sampled. */
+struct sample_key {
+    __u64 address;
+    __u32 serial;
+    __u16 execs, heap;
 };
 
 enum event_kind {

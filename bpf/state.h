@@ -20,6 +20,7 @@ struct pending_call {
     __u64 inner_block, inner_size; /* the last that a call inside it reported */
     __u8 kind, heap, allocator, has_return_probe;
     __u8 interrupted; /* by a signal handler */
+    __u8 holds_block; /* the ledger holds the old block aside */
 };
 
 struct thread_state {
@@ -31,6 +32,8 @@ struct thread_state {
     __u8 holds_range;
     __u8 in_system_call;             /* we saw its entry */
     __u64 code_pages, program_break; /* at that entry */
+    __u64 bytes_to_mark;             /* see sample_distance.h; 0 if none is placed */
+    __u64 held_sample;               /* the block of the resizing call that has not ended */
     struct pending_call calls[MAX_PENDING];
 };
 

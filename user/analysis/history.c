@@ -134,8 +134,9 @@ static void excuse_turnover(const struct history *history, struct process_snapsh
         double rise = pace_of(history, &track->series, track->window) / (double)site->live_bytes;
         double bytes = rise * (double)site->usage.resident,
                blocks = rise * (double)site->live_count;
-        /* The fall is known less exactly than the count of frees. */
-        if (1.1 * fall - bytes_taken < 0.7 * bytes || frees - blocks_taken < 0.7 * blocks)
+        /* The fall is known less exactly than the count of frees, which sampling does not see. */
+        if (1.1 * fall - bytes_taken < 0.7 * bytes ||
+            (!process->sample_bytes && frees - blocks_taken < 0.7 * blocks))
             continue;
         bytes_taken += bytes;
         blocks_taken += blocks;

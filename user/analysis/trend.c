@@ -1,5 +1,7 @@
 #include "analysis/trend.h"
 
+#include "base/sampling.h"
+
 #include <math.h>
 
 #define QUARTERS 4
@@ -194,14 +196,19 @@ static bool keeps_doubling(const struct curve *curve)
 
 /* Whatever was live at the last loss may be long gone, so only what lies above it counts. */
 static struct trend beyond_doubt(const struct calendar *calendar, const struct series *series,
-                                 float doubtful)
+                                 const struct site *site)
 {
+    float doubtful = (float)site->doubtful_bytes;
     struct series sure = *series;
     for (unsigned i = 0; i < calendar->count; i++) {
         sure.value[i] = MAX(series->value[i], doubtful);
         sure.floor[i] = MAX(series->floor[i], doubtful);
     }
     struct trend trend = trend_of(calendar, &sure, LEAST_SITE_RISE);
+    /* Samples come and go by chance, even where the site stands still. */
+    double noise = G_SQRT2 * (double)sampling_margin(site->live_bytes, site->live_variance);
+    if (trend.verdict == VERDICT_GROWING && trend.rate * trend.window < noise)
+        trend = (struct trend){VERDICT_UNKNOWN, 0, 0};
     if (trend.verdict == VERDICT_STEADY && doubtful >= LEAST_SITE_RISE &&
         trend_of(calendar, series, LEAST_SITE_RISE).verdict != VERDICT_STEADY)
         trend.verdict = VERDICT_UNKNOWN;
@@ -221,10 +228,10 @@ struct trend trend_of_site(const struct calendar *calendar, const struct series 
         struct calendar births = {0};
         struct series survivors = {0};
         series_from_ages(site->bytes_by_age, curve.start, curve.end, &births, &survivors);
-        return beyond_doubt(&births, &survivors, (float)site->doubtful_bytes);
+        return beyond_doubt(&births, &survivors, site);
     }
     if (site->live_count <= 2 && !site->doubtful_bytes && calendar->count > 2 &&
         keeps_doubling(&curve))
         return (struct trend){VERDICT_GROWING, (double)site->live_bytes / span, span};
-    return beyond_doubt(calendar, series, (float)site->doubtful_bytes);
+    return beyond_doubt(calendar, series, site);
 }

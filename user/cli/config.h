@@ -27,6 +27,7 @@ struct config {
     uint64_t duration_ms, report_count; /* 0 for no limit */
     uint64_t older_ms;
     uint64_t min_size, max_size;
+    uint64_t sample_bytes; /* 0 for every call */
     bool list_blocks, print_events;
     char *categories_path;
 

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
+#include "sample_distance.h"
 
 #include <string.h>
 
@@ -21,6 +22,7 @@ enum {
     KEY_DUMP_AT_RSS,
     KEY_FAIL_ON_LEAK,
     KEY_SUPPRESSIONS,
+    KEY_SAMPLE,
 };
 
 static const struct argp_option pid_options[] = {
@@ -46,6 +48,7 @@ static const struct argp_option tracing_options[] = {
      "minimal: mappings and page faults only; summary: every malloc, by category; detail "
      "(default): by stack too",
      3},
+    {"sample", KEY_SAMPLE, "SIZE", 0, "estimate from one block in about every SIZE allocated", 3},
     {"older", 'o', "MS", 0, "count only blocks at least this old", 3},
     {"min-size", 'z', "SIZE", 0, "ignore smaller blocks", 3},
     {"max-size", 'Z', "SIZE", 0, "ignore larger blocks", 3},
@@ -148,6 +151,8 @@ static bool set_option(struct parse *parse, int key, const char *value, GError *
         return parse_interval(value, &config->duration_ms, error);
     case KEY_LEVEL:
         return level_parse(value, &config->level, error);
+    case KEY_SAMPLE:
+        return parse_size_within(value, 1, MAX_SAMPLE_BYTES, &config->sample_bytes, error);
     case 'o':
         return units_parse_time(value, 1, &config->older_ms, error);
     case 'z':

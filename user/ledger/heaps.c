@@ -1,5 +1,7 @@
 #include "ledger/heaps.h"
 
+#include "base/sampling.h"
+
 #define HOLD_COST (sizeof(struct block_hold) + CONTAINER_OVERHEAD)
 
 struct block_hold {
@@ -36,11 +38,29 @@ void heaps_locate(const struct heaps *heaps, const struct ledger_event *events, 
     }
 }
 
+/* What a block adds to its site's totals, and later takes off them. */
+struct worth {
+    uint64_t bytes, parts;
+    double variance;
+};
+
+static inline struct worth worth_of(const struct site_entry *site, uint64_t size)
+{
+    if (G_LIKELY(!site->key.sample_bytes))
+        return (struct worth){size, PARTS_OF_A_BLOCK, 0};
+    double weight = sampling_weight(size, site->key.sample_bytes);
+    return (struct worth){sampling_scale(size, weight), sampling_scale(PARTS_OF_A_BLOCK, weight),
+                          sampling_variance(size, weight)};
+}
+
 static void write_off(struct heaps *heaps, const struct live_block *block)
 {
     struct site_entry *site = site_table_at(heaps->sites, block->site);
-    site_lose(heaps->sites, site, block->size, block->stamp);
-    site->live_blocks--;
+    struct worth worth = worth_of(site, block->size);
+    site_lose(heaps->sites, site, worth.bytes, block->stamp);
+    site->live_parts -= worth.parts;
+    if (worth.variance > 0)
+        site->live_variance = site->live_parts ? MAX(site->live_variance - worth.variance, 0) : 0;
     heaps->blocks--;
 }
 
@@ -71,9 +91,14 @@ void heaps_allocate(struct heaps *heaps, const struct ledger_event *event)
         heaps->missed_frees++;
         write_off(heaps, &replaced);
     }
-    site_gain(heaps->sites, site, event->size);
-    site->live_blocks++;
-    site->total_count++;
+    struct worth worth = worth_of(site, event->size);
+    site_gain(heaps->sites, site, worth.bytes);
+    site->live_parts += worth.parts;
+    site->total_parts += worth.parts;
+    if (worth.variance > 0) {
+        site->live_variance += worth.variance;
+        site->total_variance += worth.variance;
+    }
     heaps->blocks++;
 }
 

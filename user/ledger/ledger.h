@@ -24,6 +24,7 @@ struct stack;
 struct site_key {
     const struct stack *stack; /* compared as a pointer, and never followed */
     uint32_t tid;              /* 0, with an empty name, unless sites are split by thread */
+    uint32_t sample_bytes;     /* if not 0, its blocks are samples and its totals are estimates */
     char thread_name[16];
     uint8_t kind;      /* enum site_kind */
     uint8_t heap;      /* 0, or the pool that its blocks are carved from */
@@ -69,8 +70,9 @@ struct site_totals {
     uint64_t live_bytes, live_count; /* of blocks, pages, or separate stretches of regions */
     uint64_t total_bytes, total_count;
     uint64_t peak_bytes;
-    uint64_t accessible_bytes; /* of a mapping site's live bytes */
-    uint64_t doubtful_bytes;   /* live bytes from before the last loss */
+    uint64_t accessible_bytes;            /* of a mapping site's live bytes */
+    uint64_t doubtful_bytes;              /* live bytes from before the last loss */
+    double live_variance, total_variance; /* of the estimates of bytes */
 };
 
 struct block {
@@ -109,8 +111,8 @@ struct ledger *ledger_new(struct ledger_budget *budget, uint64_t page_size);
 void ledger_free(struct ledger *ledger);
 
 /* Sites are numbered from 0 in order of first appearance, and keep their numbers. Once the budget
- * is spent, new keys share one site per kind, heap and in_allocator, whose stack is NULL.
- * Only the writer may call these two. */
+ * is spent, new keys share one site per kind, heap, in_allocator and sample_bytes, whose stack is
+ * NULL. Only the writer may call these two. */
 uint32_t ledger_site(struct ledger *ledger, const struct site_key *key);
 void ledger_apply(struct ledger *ledger, const struct ledger_event *events, size_t count,
                   uint64_t now_ms);

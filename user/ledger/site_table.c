@@ -21,6 +21,7 @@ static gboolean keys_equal(gconstpointer left, gconstpointer right)
     const struct site_key *a = left, *b = right;
     return a->stack == b->stack && a->tid == b->tid && a->kind == b->kind && a->heap == b->heap &&
            a->allocator == b->allocator && a->tag == b->tag && a->in_allocator == b->in_allocator &&
+           a->sample_bytes == b->sample_bytes &&
            strncmp(a->thread_name, b->thread_name, sizeof a->thread_name) == 0;
 }
 
@@ -62,13 +63,20 @@ const struct site_entry *site_table_add(struct site_table *table, const struct s
         return append(table, key);
 
     /* An allocator's own mappings stay apart, or its blocks would be counted twice. */
-    const struct site_key shared_key = {
-        .kind = key->kind, .heap = key->heap, .in_allocator = key->in_allocator};
+    const struct site_key shared_key = {.kind = key->kind,
+                                        .heap = key->heap,
+                                        .in_allocator = key->in_allocator,
+                                        .sample_bytes = key->sample_bytes};
     const struct site_entry *shared = site_table_find(table, &shared_key);
     if (shared)
         return shared;
     account_take(table->account, SITE_COST);
     return append(table, &shared_key);
+}
+
+static uint64_t whole_blocks(uint64_t parts)
+{
+    return (parts + PARTS_OF_A_BLOCK / 2) / PARTS_OF_A_BLOCK;
 }
 
 GArray *site_table_copy(const struct site_table *table)
@@ -82,11 +90,13 @@ GArray *site_table_copy(const struct site_table *table)
         g_array_index(copy, struct site_totals, i) = (struct site_totals){
             .key = site->key,
             .live_bytes = site->live_bytes,
-            .live_count = site->live_blocks,
+            .live_count = whole_blocks(site->live_parts),
             .total_bytes = site->total_bytes,
-            .total_count = site->total_count,
+            .total_count = site->total_count + whole_blocks(site->total_parts),
             .peak_bytes = site->peak_bytes,
             .doubtful_bytes = site->live_bytes - sure_bytes,
+            .live_variance = site->live_variance,
+            .total_variance = site->total_variance,
         };
     }
     return copy;

@@ -5,11 +5,16 @@
 #include "ledger/stamp.h"
 
 #define SITE_BITS 22
+/* A sample stands for a fraction of blocks, so they are counted in these parts. */
+#define PARTS_OF_A_BLOCK 1024
 
 struct site_entry {
     struct site_key key;
     uint32_t number;
-    uint64_t live_bytes, live_blocks, total_bytes, total_count, peak_bytes;
+    uint64_t live_bytes, total_bytes, peak_bytes;
+    uint64_t total_count;             /* of regions or pages */
+    uint64_t live_parts, total_parts; /* of blocks */
+    double live_variance, total_variance;
     /* The live bytes born since the loss with this stamp. A later loss voids them all at once. */
     uint64_t sure_bytes, sure_since;
 };

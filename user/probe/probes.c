@@ -35,6 +35,7 @@ static void configure(struct probes *probes, const struct probe_options *options
         .min_size = options->min_size,
         .max_size = options->max_size,
         .page_size = getpagesize(),
+        .sample_bytes = options->sample_bytes,
         .ring_size = power_of_two_above(MAX(options->ring_size, (uint64_t)getpagesize())),
         .pid_namespace = pid_namespace(),
         .walker_count = power_of_two_above(MAX(MIN_WALKERS, 2 * libbpf_num_possible_cpus())),
@@ -43,6 +44,8 @@ static void configure(struct probes *probes, const struct probe_options *options
     bpf->rodata->settings = settings;
     bpf_map__set_max_entries(bpf->maps.ring, settings.ring_size);
     bpf_map__set_max_entries(bpf->maps.walkers, settings.walker_count);
+    if (settings.sample_bytes)
+        bpf_map__set_max_entries(bpf->maps.samples, MAX_LISTED_SAMPLES);
 
     struct bpf_program *program;
     bpf_object__for_each_program(program, bpf->obj)

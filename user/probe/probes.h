@@ -12,6 +12,7 @@ struct probe_options {
     uint64_t min_size, max_size;
     uint64_t ring_size;
     bool split_threads;
+    uint64_t sample_bytes;
 };
 
 /* What the kernel turned out to allow. */

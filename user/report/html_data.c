@@ -1,5 +1,6 @@
 #include "report/html_data.h"
 
+#include "base/sampling.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "report/profile.h"
@@ -95,7 +96,8 @@ static void write_sites(struct packer *packer, const struct process_snapshot *pr
                 site->live_bytes, site->usage.resident, site->live_count, site->total_bytes,
                 site->total_count);
         write_stack(packer, process, site);
-        fputs("]]", packer->out);
+        fprintf(packer->out, "],%u]",
+                string(packer, sampling_margin_text(site->live_bytes, site->live_variance).text));
     }
 }
 

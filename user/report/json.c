@@ -3,6 +3,7 @@
 #include "report/json.h"
 
 #include "analysis/diff.h"
+#include "base/sampling.h"
 #include "snapshot/naming.h"
 
 #include <inttypes.h>
@@ -138,6 +139,9 @@ static void write_site(struct encoder *encoder, const struct site *site)
             ",\"resident_change_bytes\":%" PRId64,
             site->usage.reserved, site->usage.committed, site->usage.resident, site->usage.swap,
             site->resident_change);
+    fprintf(out, ",\"live_margin_bytes\":%" PRIu64 ",\"total_margin_bytes\":%" PRIu64,
+            sampling_margin(site->live_bytes, site->live_variance),
+            sampling_margin(site->total_bytes, site->total_variance));
     if (site->blocks)
         write_blocks(out, site->blocks);
     end_with_stack(encoder, site->backtrace);
@@ -153,6 +157,8 @@ static json_t *category_object(const struct category *category)
     set(object, "swap_bytes", number(category->usage.swap));
     set(object, "malloc_bytes", number(category->malloc_bytes));
     set(object, "malloc_count", number(category->malloc_count));
+    set(object, "malloc_margin_bytes",
+        number(sampling_margin(category->malloc_bytes, category->malloc_variance)));
     set(object, "resident_change_bytes", json_integer(category->resident_change));
     set(object, "estimated", json_boolean(category->estimated));
     set(object, "resident_estimated",
@@ -217,7 +223,7 @@ static json_t *process_object(const struct process_snapshot *process)
     set(object, "oom_killed", json_boolean(process->oom_killed));
     set(object, "from_start", json_boolean(process->from_start));
     set(object, "watched_seconds", fraction(process->watched_seconds));
-    set(object, "sample_bytes", number(0));
+    set(object, "sample_bytes", number(process->sample_bytes));
     set(object, "rss_bytes", number(process->rss_bytes));
     set(object, "rss_change_bytes", json_integer(process->rss_change));
     set(object, "swap_bytes", number(process->swap_bytes));

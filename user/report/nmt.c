@@ -3,6 +3,7 @@
 #include "report/nmt_parts.h"
 
 #include "analysis/diff.h"
+#include "base/sampling.h"
 #include "base/text.h"
 #include "report/remarks.h"
 
@@ -137,6 +138,9 @@ static void write_category(const struct nmt_page *page, const struct category_pa
         fprintf(out, UNDER_CATEGORY "(malloc=%s %s)\n",
                 nmt_size(page, now->malloc_bytes, before->malloc_bytes).text,
                 nmt_count(page, now->malloc_count, before->malloc_count).text);
+    uint64_t margin = sampling_margin(now->malloc_bytes, now->malloc_variance);
+    if (margin)
+        fprintf(out, UNDER_CATEGORY "(margin=%s)\n", nmt_size(page, margin, margin).text);
     if (mapped_part(now).reserved || mapped_part(before).reserved) {
         fprintf(out, UNDER_CATEGORY "(%s: ", strcmp(name, CATEGORY_THREAD) == 0 ? "stack" : "mmap");
         write_usage(page, mapped_part(now), mapped_part(before));

@@ -3,6 +3,7 @@
 
 #include "analysis/diff.h"
 #include "analysis/rank.h"
+#include "base/sampling.h"
 #include "base/text.h"
 #include "snapshot/naming.h"
 
@@ -95,6 +96,9 @@ static void write_site(const struct nmt_page *page, const struct site_pair *pair
         g_autofree char *thread = text_printable(site->thread_name);
         fprintf(out, ", thread=%s", thread);
     }
+    uint64_t margin = sampling_margin(site->live_bytes, site->live_variance);
+    if (margin)
+        fprintf(out, ", margin=%s", nmt_size(page, margin, margin).text);
     fputs(site->estimated ? ", estimated)\n" : ")\n", out);
     for (guint i = 0; site->blocks && i < site->blocks->len; i++) {
         const struct listed_block *block = &g_array_index(site->blocks, struct listed_block, i);

@@ -1,5 +1,6 @@
 /* A gzipped heap profile with Go's four sample types, already symbolised. A difference holds the
  * baseline's samples negated and labelled, as `pprof -diff_base` makes them. */
+#include "base/sampling.h"
 #include "base/text.h"
 #include "report/format.h"
 #include "report/profile.h"
@@ -170,13 +171,21 @@ static void add_labels(struct builder *builder, Pprof__Sample *sample, const str
         {"thread", site->thread_name},           {"estimated", site->estimated ? "true" : NULL},
         {"pprof::base", before ? "true" : NULL},
     };
-    Pprof__Label *labels[G_N_ELEMENTS(texts)];
+    Pprof__Label *labels[G_N_ELEMENTS(texts) + 1];
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
         if (!texts[i][1])
             continue;
         Pprof__Label *label = NEW(builder, Pprof__Label, PPROF__LABEL__INIT);
         label->key = string(builder, texts[i][0]);
         label->text = string(builder, texts[i][1]);
+        labels[sample->n_labels++] = label;
+    }
+    uint64_t margin = sampling_margin(site->live_bytes, site->live_variance);
+    if (margin) {
+        Pprof__Label *label = NEW(builder, Pprof__Label, PPROF__LABEL__INIT);
+        label->key = string(builder, "margin");
+        label->number = (int64_t)margin;
+        label->unit = string(builder, "bytes");
         labels[sample->n_labels++] = label;
     }
     sample->labels = keep(builder, labels, sample->n_labels * sizeof *labels);

@@ -1,5 +1,6 @@
 #include "report/text_parts.h"
 
+#include "base/sampling.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -50,7 +51,8 @@ static void write_row(struct table *table, const struct category *row)
     write_size(table, row->usage.committed, row->estimated);
     write_size(table, row->usage.reserved, row->estimated);
     if (row->malloc_count)
-        fprintf(out, "   %s", units_count_of(row->malloc_count, "block").text);
+        fprintf(out, "   %s%s", units_count_of(row->malloc_count, "block").text,
+                sampling_margin_text(row->malloc_bytes, row->malloc_variance).text);
     fputc('\n', out);
 }
 

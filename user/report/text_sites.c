@@ -1,6 +1,7 @@
 #include "report/text_parts.h"
 
 #include "analysis/rank.h"
+#include "base/sampling.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "snapshot/naming.h"
@@ -25,8 +26,9 @@ static void write_figures(FILE *out, const struct site *site, const struct repor
     const char *mark = site->estimated ? ESTIMATE_MARK : "";
     uint64_t scale = options->scale;
     if (options->ignore_free) {
-        fprintf(out, "%s%s allocated in %s, %s%s still live, peak %s", mark,
+        fprintf(out, "%s%s%s allocated in %s, %s%s still live, peak %s", mark,
                 units_size(site->total_bytes, scale).text,
+                sampling_margin_text(site->total_bytes, site->total_variance).text,
                 units_count_of(site->total_count, site_noun(site)).text, mark,
                 units_size(site->live_bytes, scale).text, units_size(site->peak_bytes, scale).text);
         return;
@@ -39,7 +41,8 @@ static void write_figures(FILE *out, const struct site *site, const struct repor
         fputs(", first touched here", out);
         return;
     }
-    fprintf(out, ", %s%s in %s", mark, units_size(site->live_bytes, scale).text,
+    fprintf(out, ", %s%s%s in %s", mark, units_size(site->live_bytes, scale).text,
+            sampling_margin_text(site->live_bytes, site->live_variance).text,
             units_count_of(site->live_count, site_noun(site)).text);
     if (site->total_count > site->live_count)
         fprintf(out, ", %s freed", units_count(site->total_count - site->live_count).text);

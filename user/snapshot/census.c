@@ -1,6 +1,7 @@
 #include "snapshot/census.h"
 
 #include "analysis/categories.h"
+#include "base/sampling.h"
 
 static unsigned age_bucket(uint64_t age_ms)
 {
@@ -20,12 +21,15 @@ static void add(struct census *census, const struct block *block, bool accessibl
     struct site_census *site = &census->sites[block->site];
     struct listed_block listed = {block->address, block->size,
                                   minus_or_zero(census->now_ms, block->birth_ms)};
-    site->bytes += block->size;
-    site->count++;
-    site->accessible_bytes += accessible ? block->size : 0;
+    double weight = sampling_weight(block->size, site->sample_bytes);
+    uint64_t bytes = sampling_scale(block->size, weight);
+    site->bytes += bytes;
+    site->count += weight;
+    site->variance += sampling_variance(block->size, weight);
+    site->accessible_bytes += accessible ? bytes : 0;
     if (!site->bytes_by_age)
         site->bytes_by_age = g_new0(uint64_t, AGE_BUCKETS);
-    site->bytes_by_age[age_bucket(listed.age_ms)] += block->size;
+    site->bytes_by_age[age_bucket(listed.age_ms)] += bytes;
     if (!census->options->list_blocks)
         return;
     if (!site->blocks)
@@ -39,6 +43,9 @@ struct census *census_new(const struct ledger_cut *cut, const struct observer_op
     struct census *census = g_new(struct census, 1);
     *census = (struct census){options, now_ms, cut->sites->len,
                               g_new0(struct site_census, cut->sites->len)};
+    for (guint i = 0; i < cut->sites->len; i++)
+        census->sites[i].sample_bytes =
+            g_array_index(cut->sites, struct site_totals, i).key.sample_bytes;
     for (guint i = 0; i < cut->regions->len; i++) {
         const struct span *region = &g_array_index(cut->regions, struct span, i);
         struct block block = {region->start, region->end - region->start, region->birth_ms,

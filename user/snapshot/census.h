@@ -5,7 +5,9 @@
 #include "snapshot/observer.h"
 
 struct site_census {
-    uint64_t bytes, count; /* of the blocks or regions that are old enough */
+    uint64_t sample_bytes; /* as in its key */
+    uint64_t bytes;        /* of the blocks or regions that are old enough */
+    double count, variance;
     uint64_t accessible_bytes;
     uint64_t *bytes_by_age; /* NULL if there are none */
     GArray *blocks;         /* struct listed_block; NULL unless asked for */

@@ -1,6 +1,7 @@
 #include "snapshot/charges.h"
 
 #include "analysis/categories.h"
+#include "base/sampling.h"
 #include "snapshot/heap_tally.h"
 
 /* What one entry of the second level of page tables covers. */
@@ -35,11 +36,21 @@ static struct usage weigh_within(const struct charges *charges, const struct pie
     return (struct usage){end - start, end - start, weight.resident, weight.swap};
 }
 
+/* What a sampled block stands for, beyond itself. */
+static struct usage unsampled_like(const struct usage *usage, double weight)
+{
+    return (struct usage){sampling_scale(usage->reserved, weight) - usage->reserved,
+                          sampling_scale(usage->committed, weight) - usage->committed,
+                          sampling_scale(usage->resident, weight) - usage->resident,
+                          sampling_scale(usage->swap, weight) - usage->swap};
+}
+
 static void charge_block(struct charges *charges, const struct block *block)
 {
     struct site_reading *site = &charges->reading->sites[block->site];
     bool shown = census_is_old_enough(charges->request->census, block->birth_ms);
     bool pooled = key_of(charges, block->site)->heap != 0;
+    double weight = sampling_weight(block->size, key_of(charges, block->site)->sample_bytes);
     uint64_t end = block->address + block->size;
     guint index = layout_find(charges->pieces, block->address);
     for (struct piece *piece; (piece = next_piece(charges, &index, end));) {
@@ -51,6 +62,12 @@ static void charge_block(struct charges *charges, const struct block *block)
                 heap_note_block(piece->heap, block, &usage);
             weight_add(&site->counted, usage.resident, usage.swap);
             charges->reading->block_bytes += usage.reserved;
+        }
+        if (weight > 1) {
+            struct usage others = unsampled_like(&usage, weight);
+            usage_add(&usage, &others);
+            if (!pooled)
+                usage_add(&site->unsampled, &others);
         }
         if (shown)
             weight_add(&site->weight, usage.resident, usage.swap);

@@ -2,6 +2,8 @@
 
 #include "analysis/categories.h"
 
+#include <math.h>
+
 static void copy_reading(const struct reading *reading, struct process_snapshot *process)
 {
     const struct process_snapshot *read = reading->process;
@@ -20,7 +22,7 @@ static bool is_estimated(const struct figures_source *source, const struct site_
 {
     const struct observation *observation = source->observation;
     bool minimal = observation->level == LEVEL_MINIMAL;
-    if (totals->doubtful_bytes || source->cut->statistics.refused)
+    if (totals->doubtful_bytes || totals->key.sample_bytes || source->cut->statistics.refused)
         return true;
     if (totals->key.kind == SITE_MALLOC)
         return observation->lost_blocks || minimal;
@@ -48,6 +50,8 @@ static struct site describe_site(const struct figures_source *source, uint32_t i
         .total_bytes = totals->total_bytes,
         .total_count = totals->total_count,
         .peak_bytes = totals->peak_bytes,
+        .live_variance = totals->live_variance,
+        .total_variance = totals->total_variance,
         .doubtful_bytes = totals->doubtful_bytes,
         .usage = {totals->live_bytes,
                   key->kind == SITE_MMAP ? totals->accessible_bytes : totals->live_bytes},
@@ -105,6 +109,7 @@ static void count_site(const struct figures_source *source, const struct site *s
                                          read->counted.swap});
         category->malloc_bytes += site->live_bytes;
         category->malloc_count += site->live_count;
+        category->malloc_variance += site->live_variance;
     } else if (site->kind == SITE_MMAP) {
         usage->reserved = minus_or_zero(usage->reserved + site->live_bytes, read->live_bytes);
         usage->committed =
@@ -125,7 +130,8 @@ static void keep_only_old(const struct census *census, struct site *site)
     struct site_census old =
         site->id < census->site_count ? census->sites[site->id] : (struct site_census){0};
     site->live_bytes = site->usage.reserved = MIN(old.bytes, site->live_bytes);
-    site->live_count = MIN(old.count, site->live_count);
+    site->live_count = MIN((uint64_t)round(old.count), site->live_count);
+    site->live_variance = MIN(old.variance, site->live_variance);
     site->usage.committed = MIN(old.accessible_bytes, site->usage.committed);
     site->doubtful_bytes = MIN(site->doubtful_bytes, site->live_bytes);
 }
@@ -169,6 +175,8 @@ static void mark_and_total(const struct figures_source *source, struct process_s
         bool is_heap = g_str_equal(category->name, CATEGORY_UNTRACED_HEAP) ||
                        g_str_has_prefix(category->name, "Allocator ");
         category->estimated |= is_heap && lost_blocks;
+        category->estimated |=
+            process->sample_bytes && g_str_equal(category->name, CATEGORY_UNTRACED_HEAP);
         category->estimated |=
             observation->lost_ranges && g_str_equal(category->name, CATEGORY_ANONYMOUS);
         category->resident_estimated |= !source->reading || !source->reading->complete;

@@ -1,6 +1,7 @@
 #include "snapshot/notes.h"
 
 #include "analysis/categories.h"
+#include "base/sampling.h"
 #include "base/units.h"
 #include "snapshot/pacer.h"
 
@@ -34,10 +35,34 @@ uint64_t notes_unexplained(const struct reading *reading, const struct observati
     return bytes;
 }
 
+/* What sampling misses, or counts too much, shows in Untraced Heap. It is twice the margin since
+ * growth is a difference of two readings. */
+static uint64_t sampling_noise(const struct process_snapshot *process)
+{
+    uint64_t bytes = process->sample_bytes;
+    double variance = (double)bytes * (double)bytes;
+    for (guint i = 0; i < process->categories->len; i++) {
+        const struct category *category = &g_array_index(process->categories, struct category, i);
+        bytes += category->malloc_bytes;
+        variance += category->malloc_variance;
+    }
+    return 2 * sampling_margin(bytes, variance);
+}
+
+static void note_sampling(struct process_snapshot *process)
+{
+    if (process->sample_bytes)
+        process_snapshot_note(process,
+                              "Malloc figures are estimates from one sample in about %s. The truth "
+                              "is within the margin (±) 19 times in 20.",
+                              units_size(process->sample_bytes, 0).text);
+}
+
 static void note_unseen_allocator(const struct observation *observation, uint64_t growth,
                                   struct process_snapshot *process)
 {
-    if (observation->level == LEVEL_MINIMAL || observation->lost_blocks || growth < NOTABLE_GROWTH)
+    if (observation->level == LEVEL_MINIMAL || observation->lost_blocks ||
+        growth < NOTABLE_GROWTH + sampling_noise(process))
         return;
     struct figure size = units_size(growth, 0);
     if (is_go(observation))
@@ -141,5 +166,6 @@ void notes_add(const struct figures_source *source, uint64_t unexplained_growth,
     if (!source->observation->ledger)
         return;
     note_level(process);
+    note_sampling(process);
     note_unseen_allocator(source->observation, unexplained_growth, process);
 }

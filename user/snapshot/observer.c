@@ -83,8 +83,8 @@ static bool read_process(struct observer *observer, const struct observation *ob
         .origins = observer->origins,
         .census = observer->census,
         .previous = observer->reading,
-        .saw_every_call =
-            !observer->was_minimal && !observation->lost_blocks && !cut->statistics.refused,
+        .saw_every_call = !observer->was_minimal && !observer->options.sample_bytes &&
+                          !observation->lost_blocks && !cut->statistics.refused,
     };
     struct reading *reading = reading_take(&request, NULL);
     if (!reading)
@@ -132,6 +132,7 @@ static void describe_process(const struct observer *observer, const struct obser
     process->pid = target_pid(observer->target);
     process->inner_pid = target_inner_pid(observer->target);
     process->level = observation->level;
+    process->sample_bytes = observer->options.sample_bytes;
     process->exited = observation->ended;
     process->from_start = observation->from_start;
     process->statistics = (struct tracing_statistics){

@@ -13,6 +13,7 @@ struct observer_options {
     const struct category_rules *rules;
     uint64_t older_ms; /* sites count only live blocks and regions at least this old */
     bool list_blocks;
+    uint64_t sample_bytes;
 };
 
 /* What the tracer knows at the time of one snapshot. All of it is borrowed for the call. */

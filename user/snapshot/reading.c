@@ -6,6 +6,7 @@
 #include "snapshot/charges.h"
 #include "snapshot/heap_tally.h"
 #include "snapshot/landmarks.h"
+#include "snapshot/unsampled.h"
 
 #define UNWALKED_HEAP "malloc heap"
 
@@ -109,6 +110,7 @@ static struct reading *divide(const struct reading_request *request, struct surv
     heap_tally_settle(tally, reading->process, reading->pinned);
     heap_tally_free(tally);
     settle_pieces(request, reading, pieces);
+    unsampled_share_out(reading);
     reading->process->threads = survey->threads->len;
     reading->complete = residency_is_complete(survey->residency);
     return reading;

@@ -9,6 +9,7 @@
 struct site_reading {
     struct weight weight;                  /* of what is old enough to be shown */
     struct weight counted;                 /* of a malloc site: all of it, for its category */
+    struct usage unsampled;                /* what its samples stand for, beyond themselves */
     uint64_t live_bytes, accessible_bytes; /* in the ledger, at the time */
 };
 

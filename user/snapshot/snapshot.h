@@ -35,6 +35,7 @@ struct category {
     const char *name;
     struct usage usage;
     uint64_t malloc_bytes, malloc_count; /* the rest of reserved and committed is mappings */
+    double malloc_variance;              /* as in struct site */
     int64_t resident_change;             /* since the first reading */
     bool estimated;                      /* a loss or a guess may have touched every figure */
     bool resident_estimated;
@@ -66,6 +67,8 @@ struct site {
     bool pooled; /* its blocks lie in memory that another site or category already counts */
 
     uint64_t live_bytes, live_count, total_bytes, total_count, peak_bytes;
+    /* Of live_bytes and total_bytes, where they are estimated from samples: see base/sampling.h. */
+    double live_variance, total_variance;
     uint64_t doubtful_bytes; /* live bytes whose free may have been lost */
     uint64_t pinned_bytes;   /* free heap that its blocks keep from going back to the kernel */
     struct usage usage;
@@ -126,6 +129,7 @@ struct process_snapshot {
     bool from_start; /* traced from its first instruction */
     double watched_seconds;
     double overhead_percent;
+    uint64_t sample_bytes; /* 0 if every call was traced */
 
     uint64_t rss_bytes, swap_bytes;
     int64_t rss_change;

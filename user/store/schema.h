@@ -7,7 +7,7 @@
 #include <stddef.h>
 
 #define RECORDING_APPLICATION_ID 0x6e6d7462 /* "nmtb" */
-#define RECORDING_VERSION 1
+#define RECORDING_VERSION 2
 
 /* The `until` of a row that still holds. A number, since a row that shrinks stays in its page. */
 #define UNTIL_OPEN 2147483647

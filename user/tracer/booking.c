@@ -1,6 +1,7 @@
 #include "tracer/booking.h"
 
 #include "probe/drain.h"
+#include "probe/samples.h"
 #include "tracer/bookkeeper.h"
 #include "tracer/event_log.h"
 
@@ -75,18 +76,30 @@ static struct image *new_image(const struct booking *booking, int slot, struct t
     return image_new(target, &booking->shared->processes[slot], space, booking->options.budget);
 }
 
+static void dismiss_keeper(struct booking *booking, int slot)
+{
+    struct bookkeeper *keeper = g_steal_pointer(&booking->seats[slot].keeper);
+    if (!keeper)
+        return;
+    bookkeeper_flush(keeper);
+    if (keeper->sample_bytes)
+        samples_forget(booking->probes, slot, keeper->image->execs, keeper->image->ledger);
+    bookkeeper_free(keeper);
+}
+
 static struct bookkeeper *open_books(struct booking *booking, int slot, struct image *image)
 {
     struct seat *seat = &booking->seats[slot];
-    g_clear_pointer(&seat->keeper, bookkeeper_free);
+    dismiss_keeper(booking, slot);
     seat->keeper = bookkeeper_new(image, booking->options.registry, booking->shared, slot,
                                   booking->options.split_threads);
+    seat->keeper->sample_bytes = booking->options.sample_bytes;
     return seat->keeper;
 }
 
 static void close_books(struct booking *booking, int slot)
 {
-    g_clear_pointer(&booking->seats[slot].keeper, bookkeeper_free);
+    dismiss_keeper(booking, slot);
     booking->seats[slot] = (struct seat){0};
     probes_release_slot(booking->probes, slot);
 }

@@ -33,6 +33,7 @@ struct booking_options {
     struct ledger_budget *budget;
     size_t max_backlog;
     bool split_threads;
+    uint32_t sample_bytes;
     FILE *event_log; /* gets a line for each event; or NULL */
     struct event_base *loop;
     void (*notify)(const struct notice *notice, void *context); /* runs on the loop */

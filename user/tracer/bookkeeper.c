@@ -1,5 +1,7 @@
 #include "tracer/bookkeeper.h"
 
+#include "base/sampling.h"
+
 #include <string.h>
 #include <sys/syscall.h>
 
@@ -112,6 +114,8 @@ static void define_site(struct bookkeeper *keeper, const struct site_event *site
         .tag = site->facts.tag,
         .in_allocator = site->facts.in_allocator,
     };
+    if (key.kind == SITE_MALLOC)
+        key.sample_bytes = keeper->sample_bytes;
     if (keeper->split_threads) {
         key.tid = site->event.tid;
         g_strlcpy(key.thread_name, site->thread_name, sizeof key.thread_name);
@@ -133,7 +137,11 @@ static uint32_t site_of(struct bookkeeper *keeper, const struct memory_event *me
     void *found = g_hash_table_lookup(keeper->sites, id);
     if (found || (found = g_hash_table_lookup(keeper->earlier_sites, id)))
         return GPOINTER_TO_UINT(found) - 1;
-    struct site_key key = {.kind = kind, .heap = kind == SITE_MALLOC ? memory->event.heap : 0};
+    struct site_key key = {.kind = kind};
+    if (kind == SITE_MALLOC) {
+        key.heap = memory->event.heap;
+        key.sample_bytes = keeper->sample_bytes;
+    }
     return ledger_site(keeper->image->ledger, &key);
 }
 
@@ -179,7 +187,8 @@ static void enter_memory(struct bookkeeper *keeper, const struct event_header *e
     struct image_counters *counters = &keeper->image->counters;
     counters->events++;
     if (translation->kind == LEDGER_ALLOCATE)
-        counters->allocated_bytes += memory->size;
+        counters->allocated_bytes +=
+            sampling_scale(memory->size, sampling_weight(memory->size, keeper->sample_bytes));
     counters->page_events += event->kind == EVENT_TOUCH;
     counters->range_events += event->kind == EVENT_MAP || event->kind == EVENT_MOVE_RANGE;
 }

@@ -9,6 +9,7 @@ struct bookkeeper {
     struct image *image;
     struct code_tracker code;
     bool split_threads;
+    uint32_t sample_bytes; /* of every malloc site */
     /* From the probes' ids to site numbers plus 1. A walk may straddle the start of a space, so the
      * ids of the space before are kept too. */
     GHashTable *sites, *earlier_sites;

@@ -66,7 +66,7 @@ static bool load_probes(struct session *session, struct trial *trial, GError **e
 {
     const struct config *config = session->config;
     struct probe_options options = {config->min_size, config->max_size, config->ring_size,
-                                    splits_threads(session)};
+                                    splits_threads(session), config->sample_bytes};
     session->probes = probes_load(&options, error);
     bool needs_uprobes = config->level != LEVEL_MINIMAL;
     return session->probes &&
@@ -79,7 +79,8 @@ static bool start_threads(struct session *session, const struct trial *trial,
     const struct config *config = session->config;
     session->registry = registry_new(config, trial->returns_pass_seccomp);
     session->budget.limit = config->max_memory / 2;
-    struct observer_options observer = {session->rules, config->older_ms, config->list_blocks};
+    struct observer_options observer = {session->rules, config->older_ms, config->list_blocks,
+                                        config->sample_bytes};
     session->reporter = reporter_start(session->loop, session->outputs, &observer, trial->trap_ns);
 
     options->probes = session->probes;
@@ -91,6 +92,7 @@ static bool start_threads(struct session *session, const struct trial *trial,
         .budget = &session->budget,
         .max_backlog = MIN(config->max_memory / BACKLOG_SHARE, MAX_BACKLOG),
         .split_threads = splits_threads(session),
+        .sample_bytes = config->sample_bytes,
         .event_log = config->print_events ? session->terminal : NULL,
         .loop = session->loop,
     };

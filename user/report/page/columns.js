@@ -75,7 +75,10 @@ function siteColumns(compared, weight) {
   /** @type {(name: Weight) => Column<Site>} */
   const amount = (name) => {
     const { title, format } = WEIGHTS[name];
-    return amountColumn(title, (site) => site.now[name], (site) => site.estimated, format);
+    /** @type {Column<Site>} */
+    const column = amountColumn(title, (site) => site.now[name], (site) => site.estimated, format);
+    if (name !== "live" || compared) return column;
+    return { ...column, cell: (site) => `${column.cell?.(site)}${site.margin}` };
   };
   return [
     { title: "Site", className: "wide code", cell: callers,

@@ -11,7 +11,7 @@
  *            allocations: number}} Weights
  * @typedef {keyof Weights} Weight
  * @typedef {{kind: string, category: string, verdict: string, rate: number, estimated: boolean,
- *            change: number, now: Weights, before: Weights, stack: Frame[]}} Site
+ *            change: number, now: Weights, before: Weights, stack: Frame[], margin: string}} Site
  *          Its stack starts at the root. `before` is zero unless two reports are compared.
  * @typedef {{name: string, resident: number, change: number, committed: number, reserved: number,
  *            estimated: boolean, residentEstimated: boolean}} Category
@@ -62,11 +62,11 @@ function describePlace(frame) {
  */
 function unpackProcess(packed, text, frames) {
   /** @type {(row: any[]) => Site} */
-  const site = ([kind, category, verdict, rate, estimated, change, weights, stack]) => {
+  const site = ([kind, category, verdict, rate, estimated, change, weights, stack, margin]) => {
     const [live, resident, blocks, allocated, allocations] = weights;
     return {
       kind: text[kind], category: text[category], verdict: text[verdict], rate, change,
-      estimated: Boolean(estimated),
+      estimated: Boolean(estimated), margin: text[margin],
       now: { live, resident, blocks, allocated, allocations },
       before: NOTHING,
       stack: stack.map((/** @type {number} */ index) => frames[index]),
