@@ -58,7 +58,7 @@ class OperatorCases:
     def test_every_form(self):
         process = self.watch(fixture(self.name), "forms", env=self.env)
         forms = [
-            (f"{shape}{aligned}{nothrow}()", 2 if nothrow else 3)
+            (f"{shape}{aligned}{nothrow}", 2 if nothrow else 3)
             for aligned in ("", "_aligned")
             for nothrow in ("", "_nothrow")
             for shape in ("single", "array")
@@ -67,19 +67,19 @@ class OperatorCases:
             with self.subTest(function):
                 self.assertEqual(process.live(function), (256 * number, 1))
                 self.assertEqual(process.total(function), (256 * number * calls, calls))
-        huge = process.site("huge()", kind=None)
+        huge = process.site("huge", kind=None)
         self.assertEqual((huge.live, huge["allocator"]), ((4 << 20, 1), self.allocator))
         self.assertEqual(process["statistics"]["unknown_frees"], 0)
 
     def test_fast_and_slow_paths(self):
         process = self.watch(fixture(self.name), "many", env=self.env)
         self.assertEqual(process.total(), (24 * 6000, 6000))
-        self.assertEqual(process.live("small()"), (24 * 10, 10))
+        self.assertEqual(process.live("small"), (24 * 10, 10))
         self.assertTrue(all(site["stack_complete"] for site in process.sites()))
 
     def test_bad_alloc(self):
         process = self.watch(fixture(self.name), "failures", env=self.env)
-        self.assertEqual(process.live("single()"), (256 * 100, 100))
+        self.assertEqual(process.live("single"), (256 * 100, 100))
         self.assertEqual(process.live(), (256 * 100, 100))
         self.assertEqual(self.target.finish(), 0)
 

@@ -56,6 +56,8 @@ class Mappings(TestCase):
             self.assertEqual(actual_pages([m for m in mappings if m.path == "[heap]"]), (157, 157))
             self.assertEqual(reported_pages(process, "move_break"), (157, 157))
         with self.subTest("all categories"):
+            # The kernel shows this page in every process, and counts it in none.
+            mappings = [m for m in mappings if m.path != "[vsyscall]"]
             reserved = sum(category["reserved_bytes"] for category in process["categories"])
             self.assertEqual(reserved / PAGE, actual_pages(mappings)[0])
 
