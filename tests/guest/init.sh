@@ -11,7 +11,7 @@ done
 
 mkdir /host /new
 mount -t virtiofs -o ro host /host
-mount --bind /host /new
+mount --bind "/host$(cat /root-path)" /new
 mount -t proc proc /new/proc
 mount -t sysfs sysfs /new/sys
 mount -t cgroup2 cgroup2 /new/sys/fs/cgroup

@@ -2,7 +2,8 @@
 """Runs a command, or else a shell, as root in an emulated machine with one of Debian's kernels.
 
 The guest sees this machine's files read-only, has its own /tmp, and has no network. It needs
-neither root nor KVM. The command's exit status becomes ours.
+neither root nor KVM. An arm64 guest has Debian's arm64 packages for its root, and sees only the
+project of our files. The command's exit status becomes ours.
 """
 
 import argparse
@@ -19,12 +20,21 @@ from pathlib import Path
 from typing import Iterator
 
 import kernels
+import roots
 
 HERE = Path(__file__).resolve().parent
 MEMORY = "3G"
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # Mitigations are slow to emulate; full preemption provokes races.
 KERNEL_ARGUMENTS = "console=ttyS1 quiet panic=-1 oops=panic mitigations=off preempt=full"
+EMULATORS = {
+    "amd64": "qemu-system-x86_64 -cpu Nehalem"
+    " -device isa-serial,chardev=command -device isa-serial,chardev=console"
+    " -device isa-serial,chardev=status",
+    # This processor signs return addresses, with a hash that is cheap to emulate.
+    "arm64": "qemu-system-aarch64 -machine virt -cpu max,pauth-impdef=on,sve=off,sme=off"
+    " -device pci-serial-4x,chardev1=command,chardev2=console,chardev3=status",
+}
 
 
 def command_script(command: list[str]) -> str:
@@ -37,10 +47,19 @@ def command_script(command: list[str]) -> str:
     )
 
 
-def pack_initramfs(kernel: Path, command: list[str], work: Path) -> None:
+def root_of(architecture: str) -> Path:
+    if architecture == "amd64":
+        return Path("/")
+    root = roots.fetch(architecture)
+    (root / HERE.parents[1].relative_to("/")).mkdir(parents=True, exist_ok=True)
+    return root
+
+
+def pack_initramfs(kernel: Path, root: Path, command: list[str], work: Path) -> None:
     tree = shutil.copytree(kernel / "initramfs", work / "initramfs")
     shutil.copy(HERE / "init.sh", tree / "init")
     (tree / "command").write_text(command_script(command))
+    (tree / "root-path").write_text(f"{root}\n")
     (tree / "kept").write_text(f"{HERE.parents[1]}\n")
     names = "".join(f"{path.relative_to(tree)}\n" for path in sorted(tree.rglob("*")))
     with open(work / "initrd", "wb") as archive:
@@ -68,17 +87,19 @@ def file_server(listener: socket.socket, work: Path) -> list[str]:
     return ["unshare", *user, "--mount", "sh", "-c", script]
 
 
-def emulator(kernel: Path, work: Path) -> list[str]:
+def emulator(architecture: str, kernel: Path, work: Path) -> list[str]:
     return [
-        *"qemu-system-x86_64 -accel tcg -cpu Nehalem -smp 2 -nic none".split(),
-        *"-nodefaults -display none -no-reboot".split(),
+        *EMULATORS[architecture].split(),
+        *"-accel tcg -smp 2 -nic none -nodefaults -display none -no-reboot".split(),
         *("-object", f"memory-backend-memfd,id=ram,size={MEMORY},share=on"),
         *("-machine", "memory-backend=ram", "-m", MEMORY),
         *("-chardev", f"socket,id=files,path={work}/socket"),
         *("-device", "vhost-user-fs-pci,chardev=files,tag=host"),
         *("-kernel", f"{kernel}/vmlinuz", "-initrd", f"{work}/initrd"),
         *("-append", KERNEL_ARGUMENTS),
-        *("-serial", "stdio", "-serial", f"file:{work}/console", "-serial", f"file:{work}/status"),
+        *("-chardev", "stdio,id=command"),
+        *("-chardev", f"file,id=console,path={work}/console"),
+        *("-chardev", f"file,id=status,path={work}/status"),
     ]
 
 
@@ -100,16 +121,17 @@ def main() -> int:
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
+    architecture = kernels.architecture(options.kernel)
     kernel = kernels.fetch(options.kernel)
     with tempfile.TemporaryDirectory(prefix="nmt-guest-") as directory:
         work = Path(directory)
-        pack_initramfs(kernel, options.command, work)
+        pack_initramfs(kernel, root_of(architecture), options.command, work)
         listener = socket.socket(socket.AF_UNIX)
         listener.bind(str(work / "socket"))
         listener.listen()
         with running(file_server(listener, work), [listener.fileno()]):
             listener.close()
-            with running(emulator(kernel, work), []) as qemu:
+            with running(emulator(architecture, kernel, work), []) as qemu:
                 qemu.wait()
         return exit_status(work)
 
