@@ -38,7 +38,7 @@ all: $(BUILD)/nmt-bpf
 
 # Folders with generated code or targets of their own bring their rules with them.
 include $(wildcard scripts/rules.mk demo/rules.mk user/*/rules.mk tests/rules.mk \
-                   tests/*/rules.mk bench/rules.mk)
+                   tests/*/rules.mk bench/rules.mk deploy/rules.mk)
 
 $(BUILD)/nmt-bpf: $(BUILD)/user/main.o $(BUILD)/libnmt.a
 	$(CC) $(LDFLAGS) -o $@ $^ $(LDLIBS)
