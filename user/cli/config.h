@@ -5,6 +5,7 @@
 #include "analysis/suppressions.h"
 #include "base/kinds.h"
 #include "report/options.h"
+#include "serve/web_address.h"
 #include "store/replay.h"
 
 enum command {
@@ -39,6 +40,8 @@ struct config {
     bool fail_on_leak;
     uint64_t allowed_leak;
     struct suppressions *suppressions; /* or NULL */
+
+    union web_address listen;
 
     char **request; /* the words for a running tracer: an action, then its settings */
 

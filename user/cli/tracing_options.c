@@ -18,6 +18,7 @@ enum {
     KEY_MAX_MEMORY,
     KEY_RING_SIZE,
     KEY_CATEGORIES,
+    KEY_LISTEN,
     KEY_DUMP_EVERY,
     KEY_DUMP_AT_RSS,
     KEY_FAIL_ON_LEAK,
@@ -43,6 +44,8 @@ static const struct argp_option tracing_options[] = {
     {"duration", 'd', "TIME", 0, "stop after this long", 2},
     {"dump-every", KEY_DUMP_EVERY, "SIZE", 0, "also report after each SIZE allocated", 2},
     {"dump-at-rss", KEY_DUMP_AT_RSS, "SIZE", 0, "also report when RSS passes SIZE", 2},
+    {"listen", KEY_LISTEN, "[ADDRESS]:PORT", 0,
+     "serve metrics, profiles and the HTML report; on loopback unless ADDRESS is given", 2},
     {NULL, 0, NULL, 0, "What to trace:", 3},
     {"level", KEY_LEVEL, "LEVEL", 0,
      "minimal: mappings and page faults only; summary: every malloc, by category; detail "
@@ -175,6 +178,8 @@ static bool set_option(struct parse *parse, int key, const char *value, GError *
         return parse_ring_size(value, &config->ring_size, error);
     case KEY_CATEGORIES:
         return set_text(&config->categories_path, value, error);
+    case KEY_LISTEN:
+        return web_address_parse(value, &config->listen, error);
     case KEY_DUMP_EVERY:
         return parse_size_within(value, KB, 1024 * GB, &config->dump_every, error);
     case KEY_DUMP_AT_RSS:

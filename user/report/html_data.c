@@ -120,8 +120,8 @@ static void write_map(struct packer *packer, const GArray *map)
         const struct map_entry *entry = &g_array_index(map, struct map_entry, i);
         fprintf(packer->out,
                 "%s[\"%" PRIx64 "\",%" PRIu64 ",\"%c%c%c%c\",%" PRIu64 ",%" PRIu64 ",%u,%u,%u]",
-                comma(i), entry->start, entry->end - entry->start,
-                entry->protection & PROT_READ ? 'r' : '-',
+                comma(i), packer->options->hide_addresses ? 0 : entry->start,
+                entry->end - entry->start, entry->protection & PROT_READ ? 'r' : '-',
                 entry->protection & PROT_WRITE ? 'w' : '-',
                 entry->protection & PROT_EXEC ? 'x' : '-', entry->shared ? 's' : 'p',
                 entry->resident, entry->swap, string(packer, entry->category),

@@ -24,6 +24,7 @@ struct report_options {
     bool threads;
     bool ignore_free;
     bool hide_native;
+    bool hide_addresses; /* of mappings, from readers who should not learn where ASLR put them */
     enum weighting weight;
     bool replaying;                  /* from a recording: one report, and no tracer to stop */
     const struct timeline *timeline; /* for the HTML chart, or NULL; outputs keep their own */

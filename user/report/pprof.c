@@ -281,8 +281,8 @@ static void write_profile(FILE *out, struct builder *builder, const struct snaps
     g_autoptr(GArray) comments = comments_of(builder, snapshot);
     profile.comments = (int64_t *)comments->data;
     profile.n_comments = comments->len;
+    /* No duration: Parca takes a profile that has one for a change over that time. */
     profile.time_nanos = (int64_t)((uint64_t)snapshot->unix_time_ms * 1000000);
-    profile.duration_nanos = (int64_t)(MIN(snapshot->elapsed_seconds, 1e9) * 1e9);
 #define LEND(field, array) \
     (profile.field = (void *)(array)->pdata, profile.n_##field = (array)->len)
     LEND(samples, builder->samples);

@@ -73,6 +73,13 @@ static bool load_probes(struct session *session, struct trial *trial, GError **e
            (trial_run(session->probes, trial, needs_uprobes ? error : NULL) || !needs_uprobes);
 }
 
+static bool open_web(struct session *session, GError **error)
+{
+    const struct config *config = session->config;
+    return config->listen.any.sa_family == AF_UNSPEC ||
+           (session->web = web_open(&config->listen, &config->report, error));
+}
+
 static bool start_threads(struct session *session, const struct trial *trial,
                           struct roster_options *options, GError **error)
 {
@@ -115,7 +122,7 @@ bool session_open(struct session *session, const struct config *config,
     if (!(session->rules = category_rules_load(config->categories_path, error)) ||
         !open_targets(session, targets, error) || !load_probes(session, &trial, error) ||
         !(session->outputs = outputs_open(&config->report, session->terminal, error)) ||
-        !start_threads(session, &trial, &options, error))
+        !open_web(session, error) || !start_threads(session, &trial, &options, error))
         return false;
     for (guint i = 0; i < targets->len; i++) {
         if (!(session->launch ? roster_add_launched : roster_add)(session->roster,
@@ -131,6 +138,7 @@ void session_close(struct session *session)
         roster_stop(session->roster);
     g_clear_pointer(&session->reporter, reporter_stop);
     g_clear_pointer(&session->roster, roster_free);
+    g_clear_pointer(&session->web, web_close);
     g_clear_pointer(&session->launch, launch_free);
     g_clear_pointer(&session->outputs, outputs_close);
     g_clear_pointer(&session->probes, probes_free);

@@ -3,6 +3,7 @@
 
 #include "cli/config.h"
 #include "serve/control.h"
+#include "serve/web.h"
 #include "tracer/launch.h"
 #include "tracer/roster.h"
 
@@ -18,6 +19,7 @@ struct session {
     struct registry *registry;
     struct reporter *reporter;
     struct roster *roster;
+    struct web *web;         /* or NULL */
     struct control *control; /* the caller opens it */
 };
 

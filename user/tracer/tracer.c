@@ -59,10 +59,12 @@ static void finish(struct tracer *tracer)
 }
 
 /* A file that cannot be written now may be writable next time; a closed terminal stays closed. */
-static void after_order(struct snapshot *snapshot G_GNUC_UNUSED, const GError *error, void *context)
+static void after_order(struct snapshot *snapshot, const GError *error, void *context)
 {
     struct tracer *tracer = context;
     tracer->orders--;
+    if (tracer->session.web)
+        web_publish(tracer->session.web, snapshot);
     if (error && ferror(tracer->session.terminal))
         finish(tracer);
     else if (error)
@@ -93,7 +95,7 @@ static void on_reading(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSE
 {
     struct tracer *tracer = context;
     if (!tracer->orders)
-        order(tracer, PURPOSE_READING, false);
+        order(tracer, tracer->session.web ? PURPOSE_ANSWER : PURPOSE_READING, false);
 }
 
 static void on_trigger_poll(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
@@ -160,6 +162,10 @@ static void start_timers(struct tracer *tracer)
     watch(tracer, -1, EV_PERSIST, on_interval, config->interval_ms);
     if (config->interval_ms > READING_INTERVAL_MS)
         watch(tracer, -1, EV_PERSIST, on_reading, READING_INTERVAL_MS);
+    if (tracer->session.web) {
+        text_message("Serving %s", web_url(tracer->session.web));
+        order(tracer, PURPOSE_ANSWER, false);
+    }
     if (config->dump_every || config->dump_at_rss)
         watch(tracer, -1, EV_PERSIST, on_trigger_poll, TRIGGER_POLL_MS);
 }

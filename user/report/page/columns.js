@@ -103,10 +103,14 @@ function listStack({ stack }) {
   return list;
 }
 
-/** @returns {Column<Mapping>[]} */
-function mapColumns() {
+/** @param {Mapping[]} rows @returns {Column<Mapping>[]} */
+function mapColumns(rows) {
+  /** @type {Column<Mapping>} */
+  const address =
+    { title: "Address", className: "text code", key: (row) => row.start.padStart(16, "0") };
   return [
-    { title: "Address", className: "text code", key: (row) => row.start.padStart(16, "0") },
+    // A page that is served has none.
+    ...(rows.some((row) => row.start !== "0") ? [address] : []),
     amountColumn("Size", (row) => row.size, () => false),
     amountColumn("Resident", (row) => row.resident, () => false),
     amountColumn("Swap", (row) => row.swap, () => false),

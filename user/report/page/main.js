@@ -119,7 +119,7 @@ class Page {
     showSummary(this.profile, scope);
     this.categories.show(categoryColumns(this.series.bands), scope.categories);
     byId("map-section").hidden = !only?.map.length;
-    this.map.show(mapColumns(), only?.map ?? []);
+    this.map.show(mapColumns(only?.map ?? []), only?.map ?? []);
     this.flame.compared = scope.compared;
     this.reshape(this.weight, this.inverted);
   }
