@@ -13,6 +13,9 @@ union interpreted_rule {
     union rule rule;
 };
 
+/* No code can be here. The table of rules has a copy of an interpreted rule under it. */
+#define ANY_INTERPRETED_ADDRESS 0x4a00000000000000
+
 /* The frame has a fixed size. The code cache is reused without any system call, so the rule holds
  * only while its blob is in use and a guard in the blob's header has the same value: for a method,
  * that is its compile id. Its raw frame holds the return address and the guard. */

@@ -9,6 +9,23 @@
 #define SENDER_SP_SLOT 1
 #define METHOD_SLOT 3
 
+/* The same addresses are another stack once they may be another class's. */
+WALK_INLINE void hotspot_note_epoch(struct walker *walker, union interpreted_rule rule)
+{
+    struct walk *walk = &walker->walk;
+    if (walk->epoch || rule.kind != RULE_INTERPRETED)
+        return;
+    walk->epoch = walker_peek(walker, rule.epoch_counter) + 1;
+    walk->hash = hash_mix(walk->hash, walk->epoch);
+}
+
+/* User space may find interpreted frames in the copy of the stack, but too late for their epoch. */
+WALK_INLINE void hotspot_prepare_copy(struct walker *walker)
+{
+    union rule rule = walker_rule(walker, ANY_INTERPRETED_ADDRESS);
+    hotspot_note_epoch(walker, (union interpreted_rule){.rule = rule});
+}
+
 WALK_INLINE void hotspot_step_interpreted(struct walker *walker, union interpreted_rule rule)
 {
     struct walk *walk = &walker->walk;
@@ -17,11 +34,7 @@ WALK_INLINE void hotspot_step_interpreted(struct walker *walker, union interpret
         walk->status = WALK_CUT;
         return;
     }
-    /* The same addresses are another stack once they may be another class's. */
-    if (!walk->epoch) {
-        walk->epoch = walker_peek(walker, rule.epoch_counter) + 1;
-        walk->hash = hash_mix(walk->hash, walk->epoch);
-    }
+    hotspot_note_epoch(walker, rule);
     /* The innermost frame was interrupted, and has its position in a register. */
     __u64 bytecode =
         rule.bytecode_slot && walk->depth ? walker_read(walker, fp - rule.bytecode_slot * 8L) : 0;

@@ -155,6 +155,7 @@ static __always_inline void plan_stack_copy(struct walker *walker)
     walk_register(walker, &walk->fp);
     walk_register(walker, &walk->bx);
     walker_load_hijacked(walker);
+    hotspot_prepare_copy(walker);
     __u64 start = (walk->sp - RED_ZONE) & -COPY_CHUNK;
     __u64 size = (walk->sp - start + stack_left_above(walk->sp) + COPY_CHUNK) & -COPY_CHUNK;
     __u64 limit = settings.ring_size / 4 < MAX_STACK_COPY ? settings.ring_size / 4 : MAX_STACK_COPY;

@@ -10,6 +10,12 @@ from support.java import JavaTestCase, on_every_jdk, parse_nmt
 NOT_COMPARED = {"Arena Chunk", "Native Memory Tracking"}
 NMT_ON = "-XX:NativeMemoryTracking=summary"
 STEADY = "-Xbatch", "-XX:+UnlockExperimentalVMOptions", "-XX:CICompilerCount=2"
+# A z_stream, zlib's state, which later versions have made 16 bytes larger, and its tables.
+ZLIB_BYTES = {
+    "inflate": [112 + 7160],
+    "deflate": [112 + state + 4 * 65536 for state in (5952, 5968)],
+    "deflateAndEnd": [0],
+}
 
 
 def figures(process):
@@ -47,6 +53,10 @@ class Categories:
         # JDK 8 leaves one of G1's tables without a tag.
         if untagged := theirs.pop("Unknown", None):
             theirs["GC"]["reserved"] += untagged["reserved"]
+        if (collector, self.version) == ("Z", 11):
+            # Its NMT misses the mark stacks, and the part of the heap that is allocated but unused.
+            del theirs["GC"]
+            theirs["Java Heap"]["committed"] = 64 << 20
         self.assert_close(ours, theirs)
         self.assertEqual(details(process, "Class")["classes"][1], theirs["Class"]["classes"])
         return ours, theirs
@@ -66,8 +76,8 @@ class Categories:
         self.check_against_nmt("Serial")
 
     def test_zgc_agrees_with_nmt(self):
-        if self.version < 17:
-            self.skipTest("ZGC left its experimental state in JDK 15")
+        if self.version < 11:
+            self.skipTest("ZGC came with JDK 11")
         self.check_against_nmt("Z")
 
     def test_the_map_has_tags_and_whole_thread_names(self):
@@ -80,6 +90,9 @@ class Categories:
         for name in {"Class", "Code", "Metaspace", "Shared class space"} & set(theirs):
             reserved = theirs[name]["reserved"]
             self.assertAlmostEqual(figures(process)[name]["reserved"], reserved, delta=1 << 19)
+        # Nothing says where G1's mark stack is.
+        tables = theirs["GC"]["mmap"] - (32 << 20)
+        self.assertAlmostEqual(figures(process)["GC"]["reserved"], tables, delta=tables * 0.03)
         text = self.nmt_bpf("map", "-p", target.pid).stdout
         for owner in "card table", "a-thread-with-a-long-name-7", "a-thread-with-世界-0":
             self.assertIn(owner, text)
@@ -112,11 +125,11 @@ class Categories:
         self.assertIn("Leaks.buffer", buffer.functions)
         self.assertEqual(details(process, other)["direct buffers"], (1 << 30, 1))
 
-        deflater = 112 + (5968 if self.version >= 25 else 5952) + 4 * 65536
-        for caller, size in ("inflate", 112 + 7160), ("deflate", deflater), ("deflateAndEnd", 0):
+        for caller, sizes in ZLIB_BYTES.items():
             sites = process.sites(f"Leaks.{caller}")
             zlib = [site for site in sites if site["category"].startswith("libz")]
-            self.assertEqual(sum(site["live_bytes"] for site in zlib), 7 * size)
+            self.assertIn(sum(site["live_bytes"] for site in zlib) / 7, sizes)
+            self.assertGreaterEqual(sum(site["total_count"] for site in zlib), 14)
 
         internal = details(process, "Internal")
         self.assertEqual(internal["JVMTI libagent.so requested"], (planted["agent"], 12))

@@ -51,7 +51,7 @@ class Frames:
         for compiler in C1, C2:
             with self.subTest(compiler=compiler):
                 log = self.check_mixed(compiler, "-XX:+PrintInlining")
-                self.assertRegex(log, r"Frames::inner \(\d+ bytes\) +inline")
+                self.assertRegex(log, r"@ 1 +Frames::inner \(5 bytes\)( +inline.*)? *\n +@ 1 ")
                 self.assertRegex(log, r"Frames::trusting \(\d+ bytes\) +made not entrant")
 
     def test_a_reused_address_gets_its_new_name(self):

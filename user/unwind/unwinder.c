@@ -125,19 +125,28 @@ static union rule learn_rule(struct unwinder *unwinder, uint64_t address)
     return cfi_rule(code->loaded.module, address - code->loaded.bias);
 }
 
+static void teach_rule(struct unwinder *unwinder, uint64_t address, union rule rule)
+{
+    if (g_hash_table_size(unwinder->rules) < MAX_KEPT_RULES)
+        g_hash_table_insert(unwinder->rules, (void *)(uintptr_t)address,
+                            (void *)(uintptr_t)rule.bits);
+    rule_table_put(unwinder->table, unwinder->space, address, rule);
+}
+
 WALK_INLINE union rule walker_rule(struct walker *walker, __u64 address)
 {
     struct unwinder *unwinder = walker->unwinder;
     void *key = (void *)(uintptr_t)address;
     union rule rule = {.bits = (uintptr_t)g_hash_table_lookup(unwinder->rules, key)};
-    if (!rule.bits) {
-        rule = learn_rule(unwinder, address);
-        if (rule.kind == RULE_UNKNOWN)
-            return rule;
-        if (g_hash_table_size(unwinder->rules) < MAX_KEPT_RULES)
-            g_hash_table_insert(unwinder->rules, key, (void *)(uintptr_t)rule.bits);
+    if (rule.bits) {
+        rule_table_put(unwinder->table, unwinder->space, address, rule);
+        return rule;
     }
-    rule_table_put(unwinder->table, unwinder->space, address, rule);
+    rule = learn_rule(unwinder, address);
+    if (rule.kind != RULE_UNKNOWN)
+        teach_rule(unwinder, address, rule);
+    if (rule.kind == RULE_INTERPRETED)
+        teach_rule(unwinder, ANY_INTERPRETED_ADDRESS, rule);
     return rule;
 }
 

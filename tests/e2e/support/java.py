@@ -29,6 +29,8 @@ def parse_nmt(text: str) -> dict[str, dict[str, int]]:
             raise AssertionError(f"not a category: {block[:80]!r}")
         counts = re.findall(r"\((classes|thread)s? #(\d+)\)", block)
         categories[head[1]] = {name: int(count) for name, count in counts}
+        for part, size in re.findall(r"\((malloc|arena|mmap|stack)(?:: reserved)?=(\d+)KB", block):
+            categories[head[1]][part] = int(size) << 10
         categories[head[1]] |= {"reserved": int(head[2]) << 10, "committed": int(head[3]) << 10}
     return categories
 
@@ -52,7 +54,11 @@ class JavaTestCase(TestCase):
         small = "-J-XX:+UseSerialGC", "-J-XX:TieredStopAtLevel=1"
         done = self.run_command(self.jdk / "bin/jcmd", *small, pid, "VM.native_memory", "summary")
         self.assertIn("Total:", done.stdout)
-        return parse_nmt(done.stdout)
+        categories = parse_nmt(done.stdout)
+        # The buffer that holds this very answer is gone by the time that we look.
+        for key in ("reserved", "committed", "malloc") if self.version >= 21 else ():
+            categories["Internal"][key] -= 1 << 20
+        return categories
 
 
 def on_every_jdk(scope: dict[str, Any]) -> Callable[[type], Any]:

@@ -1,5 +1,7 @@
 #include "runtime/hotspot/blocks.h"
 
+#include "analysis/categories.h"
+#include "base/sampling.h"
 #include "runtime/hotspot/names.h"
 #include "runtime/hotspot/sites.h"
 
@@ -17,6 +19,7 @@ struct visit {
     const struct vm *vm;
     GHashTable *roles; /* by site id */
     struct block_totals *totals;
+    uint64_t sample_bytes;
     uint64_t measured;
 };
 
@@ -27,26 +30,28 @@ static void add_chunk(struct visit *visit, const struct block *block)
     if (!chunk || chunk->length >= block->size)
         return;
     struct arena_total *owner = &visit->totals->owners[chunk->tag];
-    owner->usage.reserved += chunk->length;
-    owner->usage.committed += chunk->length;
-    owner->usage.resident += chunk->weight.resident;
-    owner->usage.swap += chunk->weight.swap;
-    owner->arenas += chunk->first;
+    double weight = sampling_weight(block->size, visit->sample_bytes);
+    owner->usage.reserved = owner->usage.committed += sampling_scale(chunk->length, weight);
+    owner->usage.resident += sampling_scale(chunk->weight.resident, weight);
+    owner->usage.swap += sampling_scale(chunk->weight.swap, weight);
+    owner->arenas += sampling_scale(chunk->first, weight);
 }
 
 static void add_agent_block(struct visit *visit, const struct role *role, const struct block *block)
 {
     struct agent_total *agent = role->agent;
-    agent->bytes += block->size - MIN(block->size, visit->findings->nmt_overhead);
-    agent->count++;
+    double weight = sampling_weight(block->size, visit->sample_bytes);
+    agent->bytes +=
+        sampling_scale(minus_or_zero(block->size, visit->findings->nmt_overhead), weight);
+    agent->count += sampling_scale(1, weight);
     if (!role->in_glibc || visit->measured++ >= MAX_MEASURED)
         return;
     uint64_t header = vm_read(visit->vm, block->address - 8, 8);
     uint64_t usable = (header & ~7ull) - (header & GLIBC_MAPPED ? 16 : 8);
     /* The block may have been freed since. */
     if (usable - block->size <= (uint64_t)getpagesize() * 2) {
-        agent->usable_bytes += usable;
-        agent->usable_count++;
+        agent->usable_bytes += sampling_scale(usable, weight);
+        agent->usable_count += sampling_scale(1, weight);
     }
 }
 
@@ -93,6 +98,7 @@ void blocks_add_up(const struct findings *findings, const struct vm *vm, struct 
         if (role.holds_chunks || role.agent)
             g_hash_table_insert(roles, GUINT_TO_POINTER(site->id), g_memdup2(&role, sizeof(role)));
     }
+    struct visit visit = {findings, vm, roles, totals, process->sample_bytes, 0};
     if (ledger && g_hash_table_size(roles))
-        ledger_visit_blocks(ledger, visit_blocks, &(struct visit){findings, vm, roles, totals, 0});
+        ledger_visit_blocks(ledger, visit_blocks, &visit);
 }

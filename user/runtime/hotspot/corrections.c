@@ -94,11 +94,13 @@ static void add_notes(const struct findings *findings, const struct vm *vm, bool
         process_snapshot_note(process, "This JVM's metaspace could not be read.");
     if (!findings->ranges.heap_found)
         process_snapshot_note(process, "This JVM's heap could not be found.");
-    if (!process->from_start || !counts_mallocs)
-        process_snapshot_note(
-            process, "The JVM's heap, code, metaspace, CDS, card table and stacks are whole. %s",
-            !counts_mallocs ? "Its mallocs are under " CATEGORY_UNTRACED_HEAP "."
-                            : "Its mallocs and the rest of GC count only since the attach.");
+    if (!counts_mallocs)
+        process_snapshot_note(process, "The JVM's categories hold its mappings. Its mallocs are "
+                                       "under " CATEGORY_UNTRACED_HEAP ".");
+    else if (!process->from_start)
+        process_snapshot_note(process,
+                              "The JVM's mallocs, direct buffers among them, count only "
+                              "since the attach; older ones are " CATEGORY_UNTRACED_HEAP ".");
 }
 
 void corrections_apply(const struct findings *findings, const struct vm *vm, struct ledger *ledger,

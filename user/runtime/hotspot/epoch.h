@@ -6,3 +6,6 @@
 
 /* The address of a 32-bit counter that changes between two epochs. */
 uint64_t epoch_find_counter(const struct vm *vm);
+
+/* As struct walk has it. */
+uint32_t epoch_now(const struct vm *vm);

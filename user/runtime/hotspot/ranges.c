@@ -1,6 +1,7 @@
 #include "runtime/hotspot/ranges.h"
 
 #include "runtime/hotspot/code.h"
+#include "runtime/hotspot/g1.h"
 #include "runtime/hotspot/metaspace.h"
 #include "runtime/hotspot/names.h"
 
@@ -22,8 +23,8 @@ bool ranges_is_mapped(const struct survey *survey, uint64_t start, uint64_t size
     return true;
 }
 
-static bool label(struct survey *survey, uint64_t start, uint64_t size, const char *category,
-                  const char *owner)
+bool ranges_label_mapped(struct survey *survey, uint64_t start, uint64_t size, const char *category,
+                         const char *owner)
 {
     if (!ranges_is_mapped(survey, start, size))
         return false;
@@ -37,8 +38,9 @@ static bool label_heap(const struct vm *vm, struct survey *survey)
 {
     uint64_t region =
         vm_static(vm, "Universe::_collectedHeap", 8) + vm_value(vm, "CollectedHeap::_reserved");
-    return label(survey, vm_field(vm, region, "MemRegion::_start", 8),
-                 vm_field(vm, region, "MemRegion::_word_size", 8) * 8, NMT_HEAP, "Java heap");
+    return ranges_label_mapped(survey, vm_field(vm, region, "MemRegion::_start", 8),
+                               vm_field(vm, region, "MemRegion::_word_size", 8) * 8, NMT_HEAP,
+                               "Java heap");
 }
 
 /* ZGC reserves a part of each view. Without generations, the three views are at the addresses that
@@ -74,8 +76,8 @@ static void label_zgc_heap(const struct vm *vm, struct survey *survey, struct ra
         if (is_file && !ranges->heap_file_bytes)
             ranges->heap_file_bytes = allocated_bytes(vm->target, mapping);
         if (is_file || (has_views && !mapping->protection && is_in_zgc_view(vm, mapping->start)))
-            ranges->heap_found |=
-                label(survey, mapping->start, mapping->end - mapping->start, NMT_HEAP, "Java heap");
+            ranges->heap_found |= ranges_label_mapped(
+                survey, mapping->start, mapping->end - mapping->start, NMT_HEAP, "Java heap");
     }
 }
 
@@ -83,8 +85,9 @@ static void label_virtual_space(const struct vm *vm, struct survey *survey, uint
                                 const char *owner)
 {
     uint64_t start = vm_field(vm, space, "VirtualSpace::_low_boundary", 8);
-    label(survey, start, vm_field(vm, space, "VirtualSpace::_high_boundary", 8) - start, NMT_CODE,
-          owner);
+    ranges_label_mapped(survey, start,
+                        vm_field(vm, space, "VirtualSpace::_high_boundary", 8) - start, NMT_CODE,
+                        owner);
 }
 
 static void label_code(const struct vm *vm, struct survey *survey)
@@ -114,8 +117,8 @@ static uint64_t find_card_table(const struct vm *vm)
 static void label_card_table(const struct vm *vm, struct survey *survey)
 {
     uint64_t table = find_card_table(vm);
-    label(survey, vm_field(vm, table, "CardTable::_byte_map", 8),
-          vm_field(vm, table, "CardTable::_byte_map_size", 8), NMT_GC, "card table");
+    ranges_label_mapped(survey, vm_field(vm, table, "CardTable::_byte_map", 8),
+                        vm_field(vm, table, "CardTable::_byte_map_size", 8), NMT_GC, "card table");
 }
 
 static void label_cds(const struct vm *vm, struct survey *survey, uint64_t class_space)
@@ -129,7 +132,7 @@ static void label_cds(const struct vm *vm, struct survey *survey, uint64_t class
         start = reserved;
     if (class_space - end <= CDS_ALIGNMENT)
         end = class_space;
-    label(survey, start, end - start, NMT_CDS, "class data sharing archive");
+    ranges_label_mapped(survey, start, end - start, NMT_CDS, "class data sharing archive");
 }
 
 static bool label_metaspace(const struct vm *vm, struct survey *survey, uint64_t *class_space)
@@ -140,11 +143,11 @@ static bool label_metaspace(const struct vm *vm, struct survey *survey, uint64_t
     g_autoptr(GArray) class_nodes = metaspace_nodes(vm, true);
     for (guint i = 0; i < nodes->len; i++) {
         const struct metaspace_node *node = &g_array_index(nodes, struct metaspace_node, i);
-        label(survey, node->start, node->size, category, "metaspace");
+        ranges_label_mapped(survey, node->start, node->size, category, "metaspace");
     }
     for (guint i = 0; i < class_nodes->len; i++) {
         const struct metaspace_node *node = &g_array_index(class_nodes, struct metaspace_node, i);
-        label(survey, node->start, node->size, NMT_CLASS, "compressed class space");
+        ranges_label_mapped(survey, node->start, node->size, NMT_CLASS, "compressed class space");
         *class_space = node->start;
     }
     return nodes->len;
@@ -155,13 +158,16 @@ struct ranges ranges_label(const struct vm *vm, struct survey *survey)
     struct ranges ranges = {0};
     uint64_t class_space = 0;
     label_zgc_heap(vm, survey, &ranges);
-    if (!ranges.heap_found)
-        ranges.heap_found = label_heap(vm, survey);
+    /* JDK 11's ZGC reserves its views as one range. */
+    if (!ranges.heap_found || vm->version == 11)
+        ranges.heap_found |= label_heap(vm, survey);
     ranges.metaspace_found = label_metaspace(vm, survey, &class_space);
     label_cds(vm, survey, class_space);
     label_code(vm, survey);
     label_card_table(vm, survey);
-    label(survey, vm_static(vm, "PerfMemory::_start", 8), vm_static(vm, "PerfMemory::_capacity", 8),
-          NMT_INTERNAL, "performance counters");
+    g1_label_tables(vm, survey);
+    ranges_label_mapped(survey, vm_static(vm, "PerfMemory::_start", 8),
+                        vm_static(vm, "PerfMemory::_capacity", 8), NMT_INTERNAL,
+                        "performance counters");
     return ranges;
 }

@@ -14,3 +14,6 @@ struct ranges ranges_label(const struct vm *vm, struct survey *survey);
 
 /* Whether every page of the range is mapped. It is how a figure from the VM is checked. */
 bool ranges_is_mapped(const struct survey *survey, uint64_t start, uint64_t size);
+/* Labels the range if it passes that check, and says whether it did. */
+bool ranges_label_mapped(struct survey *survey, uint64_t start, uint64_t size, const char *category,
+                         const char *owner);
