@@ -33,7 +33,9 @@ class Launch(TestCase):
         self.assertIn("complaint\n", tracer.child.stderr.lines)
 
     def test_the_command_inherits_no_trace_of_us(self):
-        script = "grep -E '^(Sig(Blk|Ign)|TracerPid)' /proc/self/status; ulimit -a; env | sort"
+        # env lists the blocked and ignored signals but for the two that glibc keeps to itself.
+        script = "env --list-signal-handling true 2>&1; grep TracerPid /proc/self/status"
+        script += "; ulimit -a; env | sort"
         untraced = self.run_command("sh", "-c", script)
         self.assertEqual(self.nmt_bpf("--", "sh", "-c", script).stdout, untraced.stdout)
 

@@ -70,6 +70,10 @@ class Stacks(TestCase):
             site = process.site_of_size(size)
             self.assertEqual((site.total, site["category"]), ((size, 1), "throwing"))
             self.assertRegex(site.functions[site.functions.index("main") - 1], caller)
+        # f ends in a jump, so it is not on the stack.
+        (frame,) = [f for f in process.site_of_size(4)["stack"] if f["function"] == "shop::f"]
+        source = (ROOT / "tests/programs/throwing.cc").read_text().splitlines()
+        self.assertIn("return new int;", source[frame["line"] - 1])
 
     @also_on_guests
     def test_a_stack_runs_past_a_pending_return_probe(self):

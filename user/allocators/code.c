@@ -159,6 +159,14 @@ void code_free(struct code *code)
     g_free(code);
 }
 
+struct code *code_of(struct module *module)
+{
+    GQuark key = g_quark_from_static_string("code");
+    if (!module_get_data(module, key))
+        module_set_data(module, key, code_open(module), (GDestroyNotify)code_free);
+    return module_get_data(module, key);
+}
+
 static ssize_t read_bytes(const struct code *code, uint64_t address, uint8_t *bytes, size_t size)
 {
     for (unsigned i = 0; i < code->segments->len; i++) {
@@ -185,6 +193,21 @@ const struct instruction *code_at(struct code *code, uint64_t address)
     known = g_memdup2(&decoded, sizeof decoded);
     g_hash_table_insert(code->instructions, ADDRESS_KEY(address), known);
     return known;
+}
+
+bool code_call_before(struct code *code, uint64_t address, struct instruction *call)
+{
+    /* Direct calls come first: their bytes may end in those of an indirect one. */
+    static const uint8_t lengths[] = {5, 4, 2, 3, 6, 7};
+    uint8_t bytes[7];
+    if (read_bytes(code, address - sizeof bytes, bytes, sizeof bytes) != sizeof bytes)
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(lengths); i++)
+        if (decoder_decode(code->decoder, bytes + sizeof bytes - lengths[i], lengths[i],
+                           address - lengths[i], call) &&
+            call->flow == FLOW_CALL && call->next == address)
+            return true;
+    return false;
 }
 
 static int compare_with_range(const void *key, const void *element)

@@ -39,6 +39,19 @@ enum branch_test {
     TAKEN_IF_NOT_EQUAL,
 };
 
+/* What an instruction does to the stack pointer. Only an architecture whose calls push the return
+ * address describes it, since the others keep frame pointers. */
+struct stack_effect {
+    bool known;
+    bool from_fp;   /* the stack pointer is first set to the frame pointer */
+    int32_t change; /* in bytes; a call counts with its return */
+    enum {
+        STACKED_OTHER,
+        STACKED_FP,
+        STACKED_BX,
+    } stacked; /* what it pushes or pops */
+};
+
 struct instruction {
     uint64_t address, next;
     enum flow flow;
@@ -50,6 +63,7 @@ struct instruction {
     register_set copy_from; /* the register that is copied whole into the written one, or none */
     bool touches_frame;     /* may change the stack pointer or the return address */
     bool is_filler;         /* does nothing: padding, or a mark for indirect branches */
+    struct stack_effect stack;
 
     bool can_probe; /* the kernel accepts a probe here, and it does the program no harm */
     bool emulated;  /* by every kernel that we support, which saves it a single step */

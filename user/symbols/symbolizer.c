@@ -140,6 +140,12 @@ static void fill(struct book *book, const struct debug_search *search)
         g_hash_table_insert(book->chains, (void *)addresses.values[i], chains[i]);
 }
 
+/* A compiler may split a function into parts that jump to each other. */
+static bool is_one_function(const struct frame *first, const struct frame *second)
+{
+    return first->function && g_strcmp0(first->function, second->function) == 0;
+}
+
 static struct backtrace *assemble(struct batch *batch, const struct stack *stack,
                                   GPtrArray *scratch)
 {
@@ -152,6 +158,9 @@ static struct backtrace *assemble(struct batch *batch, const struct stack *stack
         }
         const struct backtrace *chain =
             g_hash_table_lookup(book_of(batch, location)->chains, (void *)location->address);
+        if (location->tail_call && scratch->len &&
+            is_one_function(chain->frames[chain->depth - 1], scratch->pdata[scratch->len - 1]))
+            continue;
         for (uint32_t j = 0; j < chain->depth; j++)
             g_ptr_array_add(scratch, chain->frames[j]);
     }

@@ -2,6 +2,8 @@
 
 #include "base/sampling.h"
 
+#include "unwind/tail_calls.h"
+
 #include <string.h>
 #include <sys/syscall.h>
 
@@ -86,6 +88,7 @@ static const struct stack *stack_of(struct bookkeeper *keeper, const struct site
     bool complete = unwinder_finish(keeper->code.unwinder, &sent, locations);
 
     struct image *image = keeper->image;
+    tail_calls_restore(locations, site->facts.source == SOURCE_CALL ? image->allocators : NULL);
     uint64_t bytes = stack_table_bytes(image->stacks);
     bool may_add = __atomic_load_n(&image->budget->used, __ATOMIC_RELAXED) < image->budget->limit;
     const struct stack *stack = stack_table_intern(image->stacks, (void *)locations->data,

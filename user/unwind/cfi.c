@@ -1,5 +1,7 @@
 #include "unwind/cfi.h"
 
+#include "unwind/epilogue.h"
+
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <stdlib.h>
@@ -125,5 +127,7 @@ union rule cfi_rule(struct module *module, uint64_t address)
     if (cfi->entry && address - cfi->entry < ENTRY_CODE_SIZE &&
         g_str_has_prefix(module_name(module), "ld-"))
         return (union rule){.kind = RULE_OUTERMOST};
-    return FRAME_POINTER_RULE;
+    union rule rule;
+    return !module_is_go(module) && epilogue_rule(module, address, &rule) ? rule
+                                                                          : FRAME_POINTER_RULE;
 }

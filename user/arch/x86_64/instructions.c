@@ -198,6 +198,50 @@ static void describe_registers(const struct decoder *decoder, struct instruction
         instruction->copy_from = register_of(from->reg);
 }
 
+static bool is_register(const cs_x86_op *operand, x86_reg name)
+{
+    return operand->type == X86_OP_REG && operand->reg == name;
+}
+
+static struct stack_effect pushing(int32_t change, const cs_x86_op *operand)
+{
+    return (struct stack_effect){.known = !is_register(operand, X86_REG_RSP),
+                                 .change = change,
+                                 .stacked = is_register(operand, X86_REG_RBP)   ? STACKED_FP
+                                            : is_register(operand, X86_REG_RBX) ? STACKED_BX
+                                                                                : STACKED_OTHER};
+}
+
+static struct stack_effect stack_effect_of(const cs_insn *decoded)
+{
+    const cs_x86 *x86 = &decoded->detail->x86;
+    const cs_x86_op *to = &x86->operands[0], *from = &x86->operands[1];
+    switch (decoded->id) {
+    case X86_INS_PUSH:
+    case X86_INS_PUSHFQ:
+        return pushing(-8, to);
+    case X86_INS_POP:
+    case X86_INS_POPFQ:
+    case X86_INS_RET:
+        return pushing(8, to);
+    case X86_INS_LEAVE:
+        return (struct stack_effect){true, true, 8, STACKED_FP};
+    case X86_INS_ENTER:
+        return (struct stack_effect){0};
+    default:
+        if (!x86->op_count || to->type != X86_OP_REG || register_of(to->reg) != BIT(rsp))
+            return (struct stack_effect){.known = true};
+    }
+    if (from->type == X86_OP_IMM && (decoded->id == X86_INS_ADD || decoded->id == X86_INS_SUB))
+        return (struct stack_effect){
+            .known = true,
+            .change = (int32_t)(decoded->id == X86_INS_ADD ? from->imm : -from->imm)};
+    if (decoded->id == X86_INS_LEA && from->mem.base == X86_REG_RBP && !from->mem.index)
+        return (struct stack_effect){true, true, (int32_t)from->mem.disp, STACKED_OTHER};
+    return (struct stack_effect){
+        .known = decoded->id == X86_INS_MOV && is_register(from, X86_REG_RBP), .from_fp = true};
+}
+
 static void describe_target(const cs_x86_op *operand, struct instruction *instruction)
 {
     if (operand->type == X86_OP_IMM)
@@ -246,6 +290,7 @@ bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, 
     instruction->is_filler = decoded->id == X86_INS_NOP || decoded->id == X86_INS_ENDBR64;
     if (!instruction->is_filler)
         describe_registers(decoder, instruction);
+    instruction->stack = stack_effect_of(decoded);
     if (instruction->flow == FLOW_BRANCH || instruction->flow == FLOW_JUMP ||
         instruction->flow == FLOW_CALL)
         describe_target(&decoded->detail->x86.operands[0], instruction);
