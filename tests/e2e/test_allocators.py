@@ -80,7 +80,8 @@ class OperatorCases:
     def test_bad_alloc(self):
         process = self.watch(fixture(self.name), "failures", env=self.env)
         self.assertEqual(process.live("single"), (256 * 100, 100))
-        self.assertEqual(process.live(), (256 * 100, 100))
+        # In a static program, libgcc sorts its tables at the first throw.
+        self.assertEqual(process.live()[1], 100 + process.live("_Unwind_Find_FDE")[1])
         self.assertEqual(self.target.finish(), 0)
 
 
@@ -164,6 +165,15 @@ class Finding(AllocatorCase):
                 tracer = self.attach(target, *options)
                 target.step("allocated")
                 self.assertEqual(tracer.process().live("from_loaded"), live)
+
+    def test_a_name_that_matches_nothing_gets_a_warning(self):
+        target = self.start(fixture("odd"), "pool")
+        wrong = "-O", "nothing.so", "--symbols-prefix", "no_", "--pool", "no_get,no_put"
+        right = "-O", "c", "--symbols-prefix", "loop_", "--pool", "pool_get:2,pool_put:2"
+        warnings = self.nmt_bpf("-p", target.pid, "-d", "0.1", *wrong).stderr
+        for name in "-O: .*nothing.so", "--symbols-prefix: .*no_malloc", "--pool: .*no_get":
+            self.assertRegex(warnings, name)
+        self.assertNotIn("nmt-bpf:", self.nmt_bpf("-p", target.pid, "-d", "0.1", *right).stderr)
 
     @also_on_guests
     def test_awkward_openings(self):

@@ -41,7 +41,7 @@ struct model {
     struct space space;
     struct thread threads[THREADS];
     uint64_t total_bytes[SITES], total_count[SITES];
-    uint64_t now_ms, unknown_frees, missed_frees;
+    uint64_t now_ms, last_freed, unknown_frees, missed_frees;
     unsigned losses;
 };
 
@@ -91,7 +91,8 @@ static void model_block_event(struct model *model, const struct ledger_event *ev
         model->total_count[event->site]++;
         *cell = born(model, event, event->size);
     } else if (event->kind == LEDGER_FREE) {
-        model->unknown_frees += !cell->live;
+        model->unknown_frees += !cell->live && event->address != model->last_freed;
+        model->last_freed = event->address;
         cell->live = false;
     } else if (event->kind == LEDGER_HOLD_BLOCK) {
         hold_block(model, thread, event->heap, event->address / 16);

@@ -108,7 +108,8 @@ void heaps_free(struct heaps *heaps, const struct ledger_event *event)
     if (take_out(heaps, event, &block))
         write_off(heaps, &block);
     else
-        heaps->unknown_frees++;
+        heaps->unknown_frees += event->address != heaps->last_freed;
+    heaps->last_freed = event->address;
 }
 
 void heaps_hold(struct heaps *heaps, const struct ledger_event *event)

@@ -10,6 +10,7 @@ struct heaps {
     struct block_table *tables[HEAP_COUNT]; /* each made when first needed */
     GHashTable *holds;                      /* by tid */
     struct site_table *sites;
+    uint64_t last_freed; /* one entry point may pass a block on to another, and both are probed */
     uint64_t blocks, unknown_frees, missed_frees, refused;
 };
 

@@ -1,5 +1,6 @@
 #include "tracer/registry.h"
 
+#include "base/text.h"
 #include "runtime/runtime.h"
 
 #include <string.h>
@@ -10,7 +11,30 @@ struct registry {
     const char *allocator_path;
     struct module_cache *modules;
     GPtrArray *names;
+    GMutex lock;
+    GHashTable *unmatched; /* from a symbol that an option asks for, to a warning */
 };
+
+/* Stands for the file of -O. */
+#define NAMED_FILE ""
+
+static GHashTable *list_wishes(const struct config *config)
+{
+    GHashTable *wishes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    if (config->allocator_path)
+        g_hash_table_insert(wishes, g_strdup(NAMED_FILE),
+                            g_strdup_printf("-O: no loaded file is %s", config->allocator_path));
+    if (config->symbols_prefix)
+        g_hash_table_insert(wishes, g_strconcat(config->symbols_prefix, "malloc", NULL),
+                            g_strdup_printf("--symbols-prefix: no loaded file has %smalloc",
+                                            config->symbols_prefix));
+    for (guint i = 0; i < config->pools->len; i++) {
+        const char *name = g_array_index(config->pools, struct pool_spec, i).allocate;
+        g_hash_table_insert(wishes, g_strdup(name),
+                            g_strdup_printf("--pool: no loaded file has the symbol %s", name));
+    }
+    return wishes;
+}
 
 struct registry *registry_new(const struct config *config, bool returns_pass_seccomp)
 {
@@ -22,8 +46,9 @@ struct registry *registry_new(const struct config *config, bool returns_pass_sec
         .no_return_probes = !returns_pass_seccomp,
     };
     struct registry *registry = g_new(struct registry, 1);
-    *registry = (struct registry){search, config->allocator_path, module_cache_new(),
-                                  g_ptr_array_new_with_free_func(g_free)};
+    *registry =
+        (struct registry){search, config->allocator_path, module_cache_new(),
+                          g_ptr_array_new_with_free_func(g_free), .unmatched = list_wishes(config)};
     return registry;
 }
 
@@ -31,6 +56,7 @@ void registry_free(struct registry *registry)
 {
     module_cache_free(registry->modules);
     g_ptr_array_unref(registry->names);
+    g_hash_table_unref(registry->unmatched);
     g_free(registry);
 }
 
@@ -70,6 +96,30 @@ static void entry_free(void *data)
     g_free(entry);
 }
 
+static gboolean is_defined_in(void *name, void *warning G_GNUC_UNUSED, void *module)
+{
+    struct symbol symbol;
+    module_find_symbols(module, (const char *const[]){name}, 1, &symbol);
+    return *(char *)name && symbol.address;
+}
+
+static void note_matches(struct registry *registry, struct module *module, bool named_by_user)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
+    if (named_by_user)
+        g_hash_table_remove(registry->unmatched, NAMED_FILE);
+    g_hash_table_foreach_remove(registry->unmatched, is_defined_in, module);
+}
+
+void registry_warn_of_unmatched(struct registry *registry)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
+    g_autoptr(GList) warnings = g_hash_table_get_values(registry->unmatched);
+    for (const GList *warning = warnings; warning; warning = warning->next)
+        text_message("nmt-bpf: %s; check the spelling", (const char *)warning->data);
+    g_hash_table_remove_all(registry->unmatched);
+}
+
 const struct registry_entry *registry_describe(struct registry *registry, struct module *module)
 {
     GQuark key = g_quark_from_static_string("registry entry");
@@ -80,7 +130,7 @@ const struct registry_entry *registry_describe(struct registry *registry, struct
     struct allocator_search search = registry->search;
     search.named_by_user = registry->allocator_path && is_named(module, registry->allocator_path);
     entry = g_new(struct registry_entry, 1);
-    entry->named_by_user = search.named_by_user;
+    note_matches(registry, module, search.named_by_user);
     entry->allocators = allocators_find(module, &search);
     entry->points = g_array_new(FALSE, FALSE, sizeof(struct probe_point));
     for (guint i = 0; i < entry->allocators->len; i++) {

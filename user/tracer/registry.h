@@ -9,7 +9,6 @@ struct registry_entry {
     /* The struct probe_point of them all. Probes outlive an exec, and allocators' places in a
      * process's list do not, so call.allocator is registry_allocator_id() of the name. */
     GArray *points;
-    bool named_by_user;
 };
 
 struct registry;
@@ -24,3 +23,7 @@ struct module *registry_open(struct registry *registry, struct target *target,
 /* The entry lives as long as the module. */
 const struct registry_entry *registry_describe(struct registry *registry, struct module *module);
 uint8_t registry_allocator_id(struct registry *registry, const char *name);
+
+/* Warns, once, of each -O, --symbols-prefix and --pool that has matched no module so far. Any
+ * thread may call this. */
+void registry_warn_of_unmatched(struct registry *registry);
