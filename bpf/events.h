@@ -92,6 +92,9 @@ enum event_kind {
     EVENT_EXEC,
     EVENT_ANCHOR_EXIT,
     EVENT_HELD,
+    /* kernel_events.h */
+    EVENT_KERNEL_FREE,
+    EVENT_KERNEL_ALLOCATE,
 };
 
 struct event_header {
@@ -119,6 +122,7 @@ enum source {
     SOURCE_CALL,
     SOURCE_MAPPING,
     SOURCE_FAULT,
+    SOURCE_KERNEL,
 };
 
 /* What makes a site, besides its stack. */

@@ -72,13 +72,13 @@ static bool begin_group(struct parser *parser, const char *line, GError **error)
 
 static bool add_kind(struct rule *rule, const char *name, GError **error)
 {
-    for (enum site_kind kind = SITE_MALLOC; kind <= SITE_PAGES; kind++) {
+    for (enum site_kind kind = SITE_MALLOC; kind <= SITE_KERNEL; kind++) {
         if (g_ascii_strcasecmp(name, site_kind_name(kind)) == 0) {
             rule->kinds |= 1U << kind;
             return true;
         }
     }
-    return fail_usage(error, "'%s' is not a kind; use malloc, mmap or pages", name);
+    return fail_usage(error, "'%s' is not a kind; use malloc, mmap, pages or kernel", name);
 }
 
 /* C++ names have commas of their own, but only inside brackets. */

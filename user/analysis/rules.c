@@ -66,12 +66,13 @@ static bool matches_frame(const struct rule *rule, const struct frame *frame)
     return matches(rule, KEY_FUNCTION, frame->function) || matches(rule, KEY_MODULE, frame->module);
 }
 
-static bool matches_backtrace(const struct rule *rule, const struct backtrace *backtrace)
+static bool matches_backtrace(const struct rule *rule, const struct rule_subject *subject)
 {
+    const struct backtrace *backtrace = subject->backtrace;
     bool innermost = true;
     for (uint32_t i = 0; backtrace && i < backtrace->depth; i++) {
         const struct frame *frame = backtrace->frames[i];
-        if (frame->kind == FRAME_KERNEL)
+        if (frame->kind == FRAME_KERNEL && subject->kind != SITE_KERNEL)
             continue;
         if (matches_frame(rule, frame) || (innermost && matches(rule, KEY_CALLER, frame->module)))
             return true;
@@ -89,8 +90,7 @@ const char *category_rules_match(const struct category_rules *rules, enum rule_s
         if (rule->is_wrappers || (rule->kinds && !(rule->kinds >> subject->kind & 1)))
             continue;
         if (matches(rule, KEY_PATH, subject->path) ||
-            matches(rule, KEY_THREAD, subject->thread_name) ||
-            matches_backtrace(rule, subject->backtrace))
+            matches(rule, KEY_THREAD, subject->thread_name) || matches_backtrace(rule, subject))
             return rule->category;
     }
     return NULL;

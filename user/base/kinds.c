@@ -26,6 +26,7 @@ const char *site_kind_name(enum site_kind kind)
         [SITE_MALLOC] = "malloc",
         [SITE_MMAP] = "mmap",
         [SITE_PAGES] = "pages",
+        [SITE_KERNEL] = "kernel",
     };
     return names[kind];
 }

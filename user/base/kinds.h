@@ -14,6 +14,7 @@ enum site_kind {
     SITE_MALLOC,
     SITE_MMAP,
     SITE_PAGES,
+    SITE_KERNEL,
 };
 
 const char *level_name(enum level level);

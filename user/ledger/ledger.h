@@ -26,6 +26,7 @@ struct site_key {
     uint32_t tid;              /* 0, with an empty name, unless sites are split by thread */
     uint32_t sample_bytes;     /* if not 0, its blocks are samples and its totals are estimates */
     char thread_name[16];
+    uint16_t cache;    /* tells the kernel's caches apart */
     uint8_t kind;      /* enum site_kind */
     uint8_t heap;      /* 0, or the pool that its blocks are carved from */
     uint8_t allocator; /* index among the process's allocators */

@@ -21,7 +21,7 @@ static gboolean keys_equal(gconstpointer left, gconstpointer right)
     const struct site_key *a = left, *b = right;
     return a->stack == b->stack && a->tid == b->tid && a->kind == b->kind && a->heap == b->heap &&
            a->allocator == b->allocator && a->tag == b->tag && a->in_allocator == b->in_allocator &&
-           a->sample_bytes == b->sample_bytes &&
+           a->sample_bytes == b->sample_bytes && a->cache == b->cache &&
            strncmp(a->thread_name, b->thread_name, sizeof a->thread_name) == 0;
 }
 

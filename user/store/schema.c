@@ -22,6 +22,7 @@ static const char *const site_kinds[] = {
     [SITE_MALLOC] = "malloc",
     [SITE_MMAP] = "mmap",
     [SITE_PAGES] = "pages",
+    [SITE_KERNEL] = "kernel",
     NULL,
 };
 static const char *const verdicts[] = {

@@ -200,12 +200,25 @@ static void enter_losses(struct booking *booking, int slot)
         bookkeeper_enter_loss(seat->keeper);
 }
 
+static void enter_kernel(const struct booking *booking, const struct event_header *event)
+{
+    struct bookkeeper *keeper = event->slot == NO_SLOT ? NULL : booking->seats[event->slot].keeper;
+    kernel_books_enter(booking->options.kernel, event, keeper ? keeper->code.unwinder : NULL,
+                       keeper ? keeper->image->target : NULL);
+    if (booking->options.event_log)
+        event_log_write(booking->options.event_log, 0, event);
+}
+
 static void enter_batch(struct booking *booking, const struct batch *batch)
 {
     struct bookkeeper *current = NULL;
     for (const char *place = batch->bytes; place < batch->bytes + batch->size;) {
         const struct event_header *event = (const void *)(place + sizeof(uint64_t));
         place += sizeof(uint64_t) + ((*(const uint64_t *)place + 7) & ~7UL);
+        if (is_kernel_event(event)) {
+            enter_kernel(booking, event);
+            continue;
+        }
 
         struct bookkeeper *keeper =
             event->kind <= EVENT_CODE_GONE ? booking->seats[event->slot].keeper : NULL;
@@ -225,6 +238,8 @@ static void enter_batch(struct booking *booking, const struct batch *batch)
     }
     if (current)
         bookkeeper_flush(current);
+    if (booking->options.kernel)
+        kernel_books_flush(booking->options.kernel, batch->time_ms, batch->losses);
     if (booking->options.event_log)
         fflush(booking->options.event_log);
 

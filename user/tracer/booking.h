@@ -5,6 +5,7 @@
  * Each request below takes its place among the events, after all that have happened so far. */
 #pragma once
 
+#include "kernel/books.h"
 #include "probe/probes.h"
 #include "tracer/errand.h"
 #include "tracer/image.h"
@@ -31,6 +32,7 @@ struct notice {
 struct booking_options {
     struct registry *registry;
     struct ledger_budget *budget;
+    struct kernel_books *kernel; /* or NULL */
     size_t max_backlog;
     bool split_threads;
     uint32_t sample_bytes;

@@ -1,6 +1,7 @@
 #include "tracer/bookkeeper.h"
 
 #include "base/sampling.h"
+#include "unwind/site_stack.h"
 
 #include "unwind/tail_calls.h"
 
@@ -63,39 +64,19 @@ static struct frame *system_call_frame(struct bookkeeper *keeper, unsigned numbe
     return frame;
 }
 
-static void add_kernel_frames(struct bookkeeper *keeper, const struct site_event *site,
-                              GArray *locations)
+/* NULL once the tracer's memory is spent. */
+static const struct stack *stack_of(struct bookkeeper *keeper, const struct site_event *site)
 {
+    g_autoptr(GArray) locations = g_array_sized_new(FALSE, FALSE, sizeof(struct location), 64);
     if (site->facts.system_call) {
         struct location call = {.kind = FRAME_KERNEL,
                                 .named = system_call_frame(keeper, site->facts.system_call - 1U)};
         g_array_append_val(locations, call);
     }
-    for (unsigned i = 0; i < site->facts.kernel_depth; i++) {
-        struct location location = {.kind = FRAME_KERNEL, .address = site->kernel_frames[i] - 1};
-        g_array_append_val(locations, location);
-    }
-}
-
-/* NULL once the tracer's memory is spent. */
-static const struct stack *stack_of(struct bookkeeper *keeper, const struct site_event *site)
-{
-    g_autoptr(GArray) locations = g_array_sized_new(FALSE, FALSE, sizeof(struct location), 64);
-    add_kernel_frames(keeper, site, locations);
-    const struct raw_frame *frames = (const void *)(site + 1);
-    struct sent_walk sent = {&site->walk, frames, (const char *)(frames + site->walk.depth),
-                             site->copy_address, site->copy_size};
-    bool complete = unwinder_finish(keeper->code.unwinder, &sent, locations);
-
     struct image *image = keeper->image;
+    bool complete = site_stack_locate(site, keeper->code.unwinder, locations);
     tail_calls_restore(locations, site->facts.source == SOURCE_CALL ? image->allocators : NULL);
-    uint64_t bytes = stack_table_bytes(image->stacks);
-    bool may_add = __atomic_load_n(&image->budget->used, __ATOMIC_RELAXED) < image->budget->limit;
-    const struct stack *stack = stack_table_intern(image->stacks, (void *)locations->data,
-                                                   locations->len, complete, may_add);
-    __atomic_add_fetch(&image->budget->used, stack_table_bytes(image->stacks) - bytes,
-                       __ATOMIC_RELAXED);
-    return stack;
+    return site_stack_intern(image->stacks, image->budget, locations, complete);
 }
 
 static void age_site_ids(struct bookkeeper *keeper)

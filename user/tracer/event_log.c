@@ -19,6 +19,8 @@ static const struct {
     [EVENT_PROTECT] = {"protect", true, true},
     [EVENT_TOUCH] = {"touch", true, true},
     [EVENT_DISCARD] = {"discard", true, true},
+    [EVENT_KERNEL_FREE] = {"kernel free", true, false},
+    [EVENT_KERNEL_ALLOCATE] = {"kernel alloc", true, true},
 };
 
 void event_log_write(FILE *log, pid_t pid, const struct event_header *event)

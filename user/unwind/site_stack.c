@@ -1,0 +1,24 @@
+#include "unwind/site_stack.h"
+
+bool site_stack_locate(const struct site_event *site, struct unwinder *unwinder, GArray *locations)
+{
+    for (unsigned i = 0; i < site->facts.kernel_depth; i++) {
+        struct location location = {.kind = FRAME_KERNEL, .address = site->kernel_frames[i] - 1};
+        g_array_append_val(locations, location);
+    }
+    const struct raw_frame *frames = (const void *)(site + 1);
+    struct sent_walk sent = {&site->walk, frames, (const char *)(frames + site->walk.depth),
+                             site->copy_address, site->copy_size};
+    return !unwinder || unwinder_finish(unwinder, &sent, locations);
+}
+
+const struct stack *site_stack_intern(struct stack_table *stacks, struct ledger_budget *budget,
+                                      const GArray *locations, bool complete)
+{
+    uint64_t bytes = stack_table_bytes(stacks);
+    bool may_add = __atomic_load_n(&budget->used, __ATOMIC_RELAXED) < budget->limit;
+    const struct stack *stack =
+        stack_table_intern(stacks, (void *)locations->data, locations->len, complete, may_add);
+    __atomic_add_fetch(&budget->used, stack_table_bytes(stacks) - bytes, __ATOMIC_RELAXED);
+    return stack;
+}
