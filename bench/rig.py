@@ -24,9 +24,8 @@ class Settings:
 
 
 class Workload(Child):
-    """Runs on a copy of libc of its own. A uprobe belongs to a file, so no other process is touched
-    by one in the copy, even from a tool that can't limit it to a pid, and no tool's probes share an
-    instruction with another's."""
+    """Runs on a copy of libc of its own. A uprobe belongs to a file, so its probes share no
+    instruction with those of any other tool on the machine."""
 
     def __init__(self, command: Sequence[str | Path], directory: Path) -> None:
         maps = Path("/proc/self/maps").read_text().split()
@@ -86,7 +85,10 @@ class Rig(ExitStack):
 
     def bpftrace(self, workload: Workload) -> Child:
         script = (SOURCE / "memleak.bt").read_text().replace(":LIBC:", f":{workload.libc}:")
-        return self._attach(["bpftrace", "-B", "line", "-p", str(workload.pid), "-e", script])
+        # The dynamic linker would go on without it.
+        scope = (self.settings.build / "bench/preloads/scope.so").resolve(strict=True)
+        command = ["bpftrace", "-B", "line", "-p", str(workload.pid), "-e", script]
+        return self._attach(["env", f"LD_PRELOAD={scope}", f"BENCH_PID={workload.pid}", *command])
 
     def _attach(self, command: Sequence[str | Path]) -> Child:
         tool = Child(command)

@@ -10,7 +10,11 @@ bench:
 	@$(MAKE) -s $(PARALLEL) all bench-programs
 	@$(PYTHON) -B bench/run.py --build $(BUILD) $(BENCH_FLAGS) $(TOPICS)
 
-bench-programs: $(BENCH_PROGRAMS)
+bench-programs: $(BENCH_PROGRAMS) $(BUILD)/bench/preloads/scope.so
+
+$(BUILD)/bench/preloads/%.so: bench/preloads/%.c
+	@mkdir -p $(@D)
+	$(CC) -D_GNU_SOURCE $(WARNINGS) $(CFLAGS) -shared -fPIC -o $@ $<
 
 $(BUILD)/bench/programs/workload.o: override CFLAGS += -O2 -fomit-frame-pointer
 $(BUILD)/bench/programs/replay: $(patsubst %.c,$(BUILD)/%.o,$(wildcard user/ledger/*.c) user/base/sampling.c)
