@@ -1,3 +1,4 @@
+#include "analysis/categories.h"
 #include "analysis/history.h"
 #include "base/units.h"
 #include "support/words.h"
@@ -188,11 +189,15 @@ static void test_unjoined_threads_are_named_as_such(G_GNUC_UNUSED void **state)
         struct site *site = hold(&scene, "spawn", t * 3, 8 * MB);
         site->kind = SITE_MMAP;
         site->category = CATEGORY_THREAD;
+        site->total_count = site->live_count;
+        site->total_bytes = site->live_bytes;
         site->usage.resident = t * 24 * KB;
         read_at(&scene, (double)t);
     }
-    assert_says(scene.process->conclusion, "thread leak: spawn (server) has started 30 threads");
-    assert_says(scene.process->conclusion, "never joined");
+    assert_says(scene.process->conclusion,
+                "thread leak: spawn (server) adds about 180 threads a minute, and 2 are now alive");
+    categories_detail(scene.process, CATEGORY_THREAD, DETAIL_UNJOINED, 240 * MB, 30);
+    assert_says(read_at(&scene, 10), "which exit but are never joined");
 }
 
 static void test_untraced_growth_outranks_a_trickle(G_GNUC_UNUSED void **state)

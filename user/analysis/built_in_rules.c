@@ -2,7 +2,7 @@
 
 const char BUILT_IN_RULES[] =
     "[Thread]\n"
-    "kind = mmap\n"
+    "kind = mmap; malloc\n"
     "function = pthread_create; pthread_create@*; __pthread_create*; allocate_stack\n"
     "path = [stack]\n"
 

@@ -1,5 +1,6 @@
 #include "analysis/conclusion.h"
 
+#include "analysis/leak_words.h"
 #include "analysis/rank.h"
 #include "base/units.h"
 #include "snapshot/naming.h"
@@ -13,8 +14,9 @@ struct draft {
     GString *text;
     const struct process_snapshot *process;
     const struct findings *findings;
-    const struct site *leak; /* the first growing site, or NULL */
-    unsigned leaks;
+    const GArray *suspects;
+    const struct site *leak; /* the first suspect's sites as one, or NULL */
+    double leak_rate;        /* of all growing sites, in resident bytes */
 };
 
 #define say(draft, ...) g_string_append_printf((draft)->text, __VA_ARGS__)
@@ -27,7 +29,7 @@ static const struct site *site_at(const struct process_snapshot *process, guint 
 static void say_site(struct draft *draft, const struct site *site)
 {
     g_autofree char *name = site_describe(site);
-    say(draft, "%s", draft->process->level == LEVEL_SUMMARY ? site->category : name);
+    say(draft, "%s", name);
 }
 
 static void say_forecast(struct draft *draft, double rate)
@@ -40,6 +42,13 @@ static void say_forecast(struct draft *draft, double rate)
     if (process->memory_limit && !process->exited && room < rate * FORECAST_SECONDS)
         say(draft, "; at this rate its cgroup reaches the limit of %s in about %s",
             units_size(process->memory_limit, 0).text, units_time(room / rate).text);
+}
+
+/* What came after the last reading has no resident size, and a thread's stack is mostly unused. */
+static uint64_t held_by(const struct site *site)
+{
+    bool is_sparse = site_is_file_backed(site) || g_strcmp0(site->category, CATEGORY_THREAD) == 0;
+    return is_sparse ? site->usage.resident : site->usage.committed;
 }
 
 static bool conclude_killed(struct draft *draft)
@@ -55,15 +64,18 @@ static bool conclude_killed(struct draft *draft)
 
     const struct site *largest = NULL;
     for (guint i = 0; i < process->sites->len; i++)
-        if (!largest || site_at(process, i)->usage.committed > largest->usage.committed)
+        if (!largest || held_by(site_at(process, i)) > held_by(largest))
             largest = site_at(process, i);
-    const struct site *culprit = draft->leak ? draft->leak : largest;
+    /* A burst can fill the memory too fast for any verdict, beside a leak that is only a trickle.
+     */
+    bool leaked = draft->leak && held_by(draft->leak) >= held_by(largest) / 2;
+    const struct site *culprit = leaked ? draft->leak : largest;
     if (culprit && culprit->live_bytes) {
         say(draft, "; ");
         say_site(draft, culprit);
         say(draft, " held %s", units_size(culprit->live_bytes, 0).text);
     }
-    if (draft->leak)
+    if (leaked)
         say(draft, " and was growing by %s", units_rate(draft->leak->growth_bytes_per_second).text);
     return true;
 }
@@ -77,51 +89,23 @@ static uint64_t free_heap(const struct process_snapshot *process)
                : 0;
 }
 
-/* A trickle at one site is not the answer while something else grows far faster. */
-static bool leak_is_outdone(const struct draft *draft)
+static bool is_bounded(const struct category *category)
 {
-    const struct findings *findings = draft->findings;
-    double traced = 0;
-    for (guint i = 0; i < draft->leaks; i++)
-        traced += site_at(draft->process, i)->growth_bytes_per_second;
-    return findings->rising && findings->rising_rate > 10 * traced;
-}
-
-static void say_leaked_threads(struct draft *draft)
-{
-    const struct site *leak = draft->leak;
-    say(draft, "Likely thread leak: ");
-    say_site(draft, leak);
-    say(draft, " has started %s whose stacks stay mapped, growing by %s",
-        units_count_of(leak->live_count, "thread").text,
-        units_rate(leak->growth_bytes_per_second).text);
-    if (draft->process->threads < leak->live_count)
-        say(draft, "; the process has only %s alive, so the others were never joined",
-            units_count(draft->process->threads).text);
+    return g_str_equal(category->name, CATEGORY_JAVA_HEAP);
 }
 
 static bool conclude_leak(struct draft *draft)
 {
-    const struct site *leak = draft->leak;
-    if (!leak || leak_is_outdone(draft))
+    const struct findings *findings = draft->findings;
+    /* A trickle at one site is not the answer while something else grows far faster. */
+    if (!draft->leak || (findings->rising && !is_bounded(findings->rising) &&
+                         findings->rising_rate > 10 * draft->leak_rate))
         return false;
-    if (leak->kind == SITE_MMAP && g_strcmp0(leak->category, CATEGORY_THREAD) == 0) {
-        say_leaked_threads(draft);
-    } else {
-        say(draft,
-            leak->kind == SITE_PAGES ? "Likely leak: memory first touched by " : "Likely leak: ");
-        say_site(draft, leak);
-        say(draft, " %s by %s, to %s", draft->process->exited ? "grew" : "is growing",
-            units_rate(leak->growth_bytes_per_second).text, units_size(leak->live_bytes, 0).text);
-        if (leak->kind != SITE_PAGES)
-            say(draft, " in %s", units_count_of(leak->live_count, site_noun(leak)).text);
-    }
-    if (draft->leaks > 1)
-        say(draft, " (one of %u growing sites)", draft->leaks);
-    if (draft->process->heap.walked && free_heap(draft->process) > leak->live_bytes)
+    leak_words_append(draft->text, draft->process, draft->suspects);
+    if (draft->process->heap.walked && free_heap(draft->process) > draft->leak->live_bytes)
         say(draft, "; another %s is free heap (fragmentation)",
             units_size(free_heap(draft->process), 0).text);
-    say_forecast(draft, site_resident_rate(leak));
+    say_forecast(draft, draft->leak_rate);
     return true;
 }
 
@@ -136,6 +120,10 @@ static bool conclude_rising_category(struct draft *draft)
     if (strcmp(rising->name, CATEGORY_ALLOCATOR_FREE) == 0)
         say(draft, ": this is %sfragmentation, not live blocks",
             process->heap.walked ? "" : "probably ");
+    else if (is_bounded(rising))
+        say(draft, ": that is no native leak, and -Xmx bounds it");
+    else if (process->level == LEVEL_SUMMARY)
+        say(draft, "; `nmt-bpf ctl level=detail` shows its sites");
     else if (process->level == LEVEL_MINIMAL)
         say(draft, ", with no single site behind it");
     else if (strcmp(rising->name, CATEGORY_UNTRACED_HEAP) == 0)
@@ -147,26 +135,47 @@ static bool conclude_rising_category(struct draft *draft)
     return true;
 }
 
-static bool conclude_fragmentation(struct draft *draft)
+/* What a trim would leave of the free heap. */
+static void say_pinned(struct draft *draft, uint64_t rest)
 {
     const struct process_snapshot *process = draft->process;
-    if (!free_heap(process))
-        return false;
-    say(draft, "%s %s of the %s resident is free memory that the allocator keeps",
-        process->heap.walked ? "This is fragmentation:" : "This may be fragmentation: up to",
-        units_size(free_heap(process), 0).text, units_size(process->rss_bytes, 0).text);
-    if (process->heap.walked)
-        say(draft, "; malloc_trim would give back %s", units_size(process->heap.trimmable, 0).text);
-
     const struct site *pin = NULL;
     for (guint i = 0; i < process->sites->len; i++)
-        if (!pin || site_at(process, i)->pinned_bytes > pin->pinned_bytes)
+        if (site_at(process, i)->pinned_bytes > (pin ? pin->pinned_bytes : 0))
             pin = site_at(process, i);
-    if (pin && pin->pinned_bytes >= free_heap(process) / 10) {
+    double alike = pin ? (double)suspects_older_bytes(process, pin) : 0;
+
+    if (pin && pin->pinned_bytes >= rest / 2) {
         say(draft, ", and blocks from ");
         say_site(draft, pin);
         say(draft, " pin %s", units_size(pin->pinned_bytes, 0).text);
+    } else if (pin && (double)pin->pinned_bytes * (1 + alike / (double)pin->live_bytes) >=
+                          (double)rest / 2) {
+        say(draft, ", and the rest is probably pinned by blocks like those from ");
+        say_site(draft, pin);
+    } else {
+        say(draft, ", and the rest shares its pages with blocks in use");
     }
+}
+
+static bool conclude_fragmentation(struct draft *draft)
+{
+    const struct process_snapshot *process = draft->process;
+    uint64_t bytes = free_heap(process);
+    if (!bytes)
+        return false;
+    const char *opening = "This may be fragmentation: up to";
+    if (process->heap.walked)
+        opening = !draft->leak && draft->findings->rss.verdict == VERDICT_STEADY
+                      ? "This is fragmentation, not a leak:"
+                      : "This is fragmentation:";
+    say(draft, "%s %s of the %s resident is free memory that the allocator keeps", opening,
+        units_size(bytes, 0).text, units_size(process->rss_bytes, 0).text);
+    if (!process->heap.walked)
+        return true;
+    say(draft, "; malloc_trim would give back %s", units_size(process->heap.trimmable, 0).text);
+    if (process->heap.trimmable < bytes - bytes / 10)
+        say_pinned(draft, bytes - process->heap.trimmable);
     return true;
 }
 
@@ -213,7 +222,8 @@ static bool conclude_unsettled(struct draft *draft)
     const struct site *open = NULL;
     for (guint i = 0; i < process->sites->len; i++) {
         const struct site *site = site_at(process, i);
-        if (site->verdict == VERDICT_UNKNOWN && site->usage.resident >= process->rss_bytes / 100 &&
+        if (site->verdict == VERDICT_UNKNOWN && !site_is_file_backed(site) &&
+            site->usage.resident >= process->rss_bytes / 100 &&
             (!open || site->usage.resident > open->usage.resident))
             open = site;
     }
@@ -253,11 +263,12 @@ char *conclusion_of(const struct process_snapshot *process, const struct finding
         conclude_killed, conclude_leak,      conclude_rising_category, conclude_fragmentation,
         conclude_ended,  conclude_too_early, conclude_unsettled,       conclude_quiet,
     };
-    struct draft draft = {.text = g_string_new(NULL), .process = process, .findings = findings};
-    while (draft.leaks < process->sites->len &&
-           site_at(process, draft.leaks)->verdict == VERDICT_GROWING)
-        draft.leaks++;
-    draft.leak = draft.leaks ? site_at(process, 0) : NULL;
+    g_autoptr(GArray) suspects = suspects_of(process);
+    struct draft draft = {g_string_new(NULL), process, findings, suspects, NULL, 0};
+    if (suspects->len)
+        draft.leak = &g_array_index(suspects, struct suspect, 0).sum.site;
+    for (guint i = 0; i < process->sites->len; i++)
+        draft.leak_rate += site_resident_rate(site_at(process, i));
     for (size_t i = 0; i < G_N_ELEMENTS(concluders); i++)
         if (concluders[i](&draft))
             break;

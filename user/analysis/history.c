@@ -3,6 +3,7 @@
 #include "analysis/conclusion.h"
 #include "analysis/rank.h"
 #include "base/units.h"
+#include "snapshot/naming.h"
 
 /* Resident figures move by whole pages, and for many reasons. */
 #define LEAST_RESIDENT_RISE (256.0 * KB)
@@ -20,7 +21,7 @@ struct history {
     GHashTable *sites;      /* from an id to its track, once it has had something live */
     GHashTable *categories; /* from a name to its track */
     struct track rss;
-    struct series untraced, unknown_frees;
+    struct series unknown_frees;
 };
 
 struct history *history_new(void)
@@ -49,7 +50,7 @@ static int64_t track_update(const struct history *history, struct track *track, 
 {
     if (history->calendar.count == 1)
         track->first_resident = resident;
-    track->next = (double)value;
+    track->next = (double)(int64_t)value;
     return (int64_t)(resident - track->first_resident);
 }
 
@@ -75,17 +76,30 @@ static void record_sites(struct history *history, GArray *sites)
     g_hash_table_foreach(history->sites, track_record, &history->calendar);
 }
 
-static void record_categories(struct history *history, GArray *categories)
+/* Memory that turns out to be heap has not changed, so it stays on its first track. */
+static struct usage as_first_placed(const struct process_snapshot *process,
+                                    const struct category *category)
 {
+    struct usage usage = category->usage;
+    if (g_str_equal(category->name, CATEGORY_UNTRACED_HEAP))
+        usage.resident -= process->heap.recognised;
+    else if (g_str_equal(category->name, CATEGORY_ANONYMOUS))
+        usage.resident += process->heap.recognised;
+    return usage;
+}
+
+static void record_categories(struct history *history, struct process_snapshot *process)
+{
+    GArray *categories = process->categories;
     for (guint i = 0; i < categories->len; i++) {
         struct category *category = &g_array_index(categories, struct category, i);
-        const struct usage *usage = &category->usage;
+        struct usage usage = as_first_placed(process, category);
         struct track *track = g_hash_table_lookup(history->categories, category->name);
         if (!track)
             g_hash_table_insert(history->categories, g_strdup(category->name),
                                 track = g_new0(struct track, 1));
         category->resident_change =
-            track_update(history, track, usage->resident + usage->swap, usage->resident);
+            track_update(history, track, usage.resident + usage.swap, usage.resident);
     }
     g_hash_table_foreach(history->categories, track_record, &history->calendar);
 }
@@ -98,14 +112,11 @@ static void record(struct history *history, struct process_snapshot *process)
         calendar_step(calendar, 0);
     calendar_step(calendar, process->watched_seconds);
     record_sites(history, process->sites);
-    record_categories(history, process->categories);
+    record_categories(history, process);
     process->rss_change = track_update(
         history, &history->rss, process->rss_bytes + process->swap_bytes, process->rss_bytes);
     track_record(NULL, &history->rss, calendar);
 
-    const struct category *untraced = process_snapshot_category(process, CATEGORY_UNTRACED_HEAP);
-    series_record(&history->untraced, calendar,
-                  untraced ? (double)(untraced->usage.resident + untraced->usage.swap) : 0);
     series_record(&history->unknown_frees, calendar, (double)process->statistics.unknown_frees);
 }
 
@@ -123,13 +134,15 @@ static double pace_of(const struct history *history, const struct series *series
  * Both are shared out among the rising sites, fastest first; a site that they cover is steady. */
 static void excuse_turnover(const struct history *history, struct process_snapshot *process)
 {
+    const struct track *untraced = g_hash_table_lookup(history->categories, CATEGORY_UNTRACED_HEAP);
+    const struct site *fastest = NULL;
     double bytes_taken = 0, blocks_taken = 0;
-    for (guint i = 0; i < process->sites->len; i++) {
+    for (guint i = 0; untraced && i < process->sites->len; i++) {
         struct site *site = &g_array_index(process->sites, struct site, i);
         if (site->verdict != VERDICT_GROWING || site->kind != SITE_MALLOC || site->pooled)
             continue;
         const struct track *track = track_of_site(history, site);
-        double fall = -pace_of(history, &history->untraced, track->window);
+        double fall = -pace_of(history, &untraced->series, track->window);
         double frees = pace_of(history, &history->unknown_frees, track->window);
         double rise = pace_of(history, &track->series, track->window) / (double)site->live_bytes;
         double bytes = rise * (double)site->usage.resident,
@@ -142,7 +155,12 @@ static void excuse_turnover(const struct history *history, struct process_snapsh
         blocks_taken += blocks;
         site->verdict = VERDICT_STEADY;
         site->growth_bytes_per_second = 0;
+        fastest = fastest ? fastest : site;
     }
+    g_autofree char *name = fastest ? site_describe(fastest) : NULL;
+    if (name)
+        process_snapshot_note(
+            process, "%s rises only as fast as older blocks are freed, which is turnover.", name);
 }
 
 static void judge_sites(struct history *history, struct process_snapshot *process)

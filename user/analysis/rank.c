@@ -10,12 +10,19 @@ double site_resident_rate(const struct site *site)
 
 #define LARGER_FIRST(a, b) (((a) < (b)) - ((a) > (b)))
 
-static int by_rank(const void *left, const void *right)
+bool site_is_file_backed(const struct site *site)
+{
+    return site->kind == SITE_MMAP && (g_strcmp0(site->category, CATEGORY_EXECUTABLES) == 0 ||
+                                       g_strcmp0(site->category, CATEGORY_MAPPED_FILES) == 0);
+}
+
+int rank_compare(const void *left, const void *right)
 {
     const struct site *a = left, *b = right;
     const int orders[] = {
         LARGER_FIRST(a->verdict == VERDICT_GROWING, b->verdict == VERDICT_GROWING),
         LARGER_FIRST(site_resident_rate(a), site_resident_rate(b)),
+        LARGER_FIRST(!site_is_file_backed(a), !site_is_file_backed(b)),
         LARGER_FIRST(MAX(a->resident_change, 0), MAX(b->resident_change, 0)),
         LARGER_FIRST(a->usage.resident, b->usage.resident),
         LARGER_FIRST(a->live_bytes, b->live_bytes),
@@ -29,7 +36,7 @@ static int by_rank(const void *left, const void *right)
 
 void rank_sites(struct process_snapshot *process)
 {
-    g_array_sort(process->sites, by_rank);
+    g_array_sort(process->sites, rank_compare);
 }
 
 static int by_total(const void *left, const void *right)

@@ -50,7 +50,8 @@ static void write_row(struct table *table, const struct category *row)
         write_size(table, row->usage.swap, row->estimated || row->resident_estimated);
     write_size(table, row->usage.committed, row->estimated);
     write_size(table, row->usage.reserved, row->estimated);
-    if (row->malloc_count)
+    /* Beside a figure that is mostly mappings, a count of blocks would mislead. */
+    if (row->malloc_count && row->malloc_bytes >= row->usage.resident / 2)
         fprintf(out, "   %s%s", units_count_of(row->malloc_count, "block").text,
                 sampling_margin_text(row->malloc_bytes, row->malloc_variance).text);
     fputc('\n', out);

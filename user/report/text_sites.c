@@ -1,17 +1,19 @@
 #include "report/text_parts.h"
 
+#include "analysis/calls.h"
 #include "analysis/rank.h"
 #include "base/sampling.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "report/text_stack.h"
 #include "snapshot/naming.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#define INDENT "     "
 #define FRAMES_OF_A_SUSPECT 6
 #define FRAMES_OF_OTHERS 3
+#define SUSPECTS 2 /* so many sites at most get the longer stack */
 
 static void write_verdict(FILE *out, const struct site *site)
 {
@@ -19,6 +21,17 @@ static void write_verdict(FILE *out, const struct site *site)
         fprintf(out, "growing %s: ", units_rate(site->growth_bytes_per_second).text);
     else if (site->verdict == VERDICT_STEADY)
         fputs("steady: ", out);
+}
+
+/* The ledger counts neighbouring mappings as one, so only the number of calls is exact. */
+static void write_mapped(FILE *out, const struct site *site, const char *mark, uint64_t scale)
+{
+    struct figure calls = units_count_of(site->total_count, "mapping");
+    fprintf(out, ", %s%s ", mark, units_size(site->live_bytes, scale).text);
+    if (site->live_bytes == site->total_bytes)
+        fprintf(out, "in %s, none unmapped", calls.text);
+    else
+        fprintf(out, "left of %s in %s", units_size(site->total_bytes, scale).text, calls.text);
 }
 
 static void write_figures(FILE *out, const struct site *site, const struct report_options *options)
@@ -39,6 +52,10 @@ static void write_figures(FILE *out, const struct site *site, const struct repor
         fprintf(out, ", %s in swap", units_size(site->usage.swap, scale).text);
     if (site->kind == SITE_PAGES) {
         fputs(", first touched here", out);
+        return;
+    }
+    if (site->kind == SITE_MMAP) {
+        write_mapped(out, site, mark, scale);
         return;
     }
     fprintf(out, ", %s%s%s in %s", mark, units_size(site->live_bytes, scale).text,
@@ -69,75 +86,6 @@ static void write_heading(FILE *out, unsigned rank, const struct site *site,
                 units_size(site->pinned_bytes, options->scale).text);
 }
 
-/* A long name loses its middle, so that its file and line stay in view. */
-static void write_frame(FILE *out, const struct frame *frame, bool whole)
-{
-    g_autofree char *text = frame_describe(frame);
-    const int room = TEXT_WIDTH - (int)strlen(INDENT), tail = 36;
-    long length = g_utf8_strlen(text, -1);
-    if (whole || length <= room)
-        fprintf(out, INDENT "%s\n", text);
-    else
-        fprintf(out, INDENT "%.*s...%s\n",
-                (int)(g_utf8_offset_to_pointer(text, room - tail - 3) - text), text,
-                g_utf8_offset_to_pointer(text, length - tail));
-}
-
-static void write_gap(FILE *out, uint32_t frames)
-{
-    if (frames)
-        fprintf(out, INDENT "... %" PRIu32 " more\n", frames);
-}
-
-static uint32_t write_run(FILE *out, const struct backtrace *stack, uint32_t from, uint32_t count,
-                          uint32_t end)
-{
-    /* A line that says "1 more" saves nothing. */
-    uint32_t to = from + count + 1 >= end ? end : from + count;
-    for (uint32_t i = from; i < to; i++)
-        write_frame(out, stack->frames[i], false);
-    return to;
-}
-
-/* Where the program's own frames end, and the C library's start-up code begins. */
-static uint32_t own_depth(const struct backtrace *stack, uint32_t origin)
-{
-    uint32_t end = stack->depth;
-    if (end > origin + 1 && g_strcmp0(stack->frames[end - 1]->function, "_start") == 0)
-        end--;
-    while (stack->complete && end > origin + 1 && frame_is_plumbing(stack->frames[end - 1]))
-        end--;
-    return end;
-}
-
-/* The library call that the program made, the frames that made it, and its Java callers. */
-static void write_brief_stack(FILE *out, const struct backtrace *stack, uint32_t frames)
-{
-    uint32_t origin = backtrace_origin(stack), end = own_depth(stack, origin);
-    uint32_t at = origin && stack->frames[origin - 1]->kind != FRAME_KERNEL ? origin - 1 : origin;
-    uint32_t java = at;
-    while (java < end && stack->frames[java]->kind != FRAME_JAVA)
-        java++;
-    if (java < end && java > at + 3) {
-        at = write_run(out, stack, at, 2, end);
-        write_gap(out, java - at);
-        at = java;
-    }
-    at = write_run(out, stack, at, java < end ? frames + java - at : frames, end);
-    write_gap(out, end - at);
-}
-
-void text_write_stack(FILE *out, const struct site *site, bool whole, uint32_t frames)
-{
-    const struct backtrace *stack = site->backtrace;
-    for (uint32_t i = 0; whole && i < stack->depth; i++)
-        write_frame(out, stack->frames[i], true);
-    if (!whole)
-        write_brief_stack(out, stack, frames);
-    if (!stack->complete)
-        fputs(stack->depth ? INDENT "(stack cut short)\n" : INDENT "(no stack)\n", out);
-}
-
 static void write_blocks(FILE *out, const GArray *blocks)
 {
     for (guint i = 0; blocks && i < blocks->len; i++) {
@@ -151,37 +99,62 @@ static uint64_t weight(const struct site *site, const struct report_options *opt
 {
     if (options->ignore_free)
         return site->total_bytes;
-    return site->kind == SITE_MALLOC ? site->live_bytes : site->usage.resident + site->usage.swap;
+    if (site->kind == SITE_MALLOC)
+        return site->live_bytes + site->pinned_bytes;
+    if (site_is_file_backed(site) && site->verdict != VERDICT_GROWING)
+        return 0;
+    /* Address space that keeps growing runs out, however little of it is resident. */
+    return site->usage.resident + site->usage.swap +
+           (site->verdict == VERDICT_GROWING ? site->live_bytes / 64 : 0);
+}
+
+/* With -T, or any option that asks about single sites, none are merged. */
+static GArray *entries_of(const struct process_snapshot *process,
+                          const struct report_options *options)
+{
+    g_autoptr(GPtrArray) sites = rank_shown_sites(process, options->ignore_free);
+    bool has_blocks = sites->len && ((const struct site *)sites->pdata[0])->blocks;
+    if (!options->top_given && !options->ignore_free && !has_blocks)
+        return calls_merge(sites);
+    GArray *entries = g_array_sized_new(FALSE, FALSE, sizeof(struct site_sum), sites->len);
+    for (guint i = 0; i < sites->len; i++)
+        g_array_append_val(entries, ((struct site_sum){*(const struct site *)sites->pdata[i], 1}));
+    return entries;
 }
 
 bool text_write_sites(FILE *out, const struct process_snapshot *process,
                       const struct report_options *options)
 {
-    g_autoptr(GPtrArray) sites = rank_shown_sites(process, options->ignore_free);
+    g_autoptr(GArray) entries = entries_of(process, options);
     bool marked = false;
     uint64_t heaviest = 0, rest = 0;
-    unsigned shown = 0;
-    for (guint i = 0; i < sites->len; i++) {
-        const struct site *site = sites->pdata[i];
-        bool suspect = i == 0 || site->verdict == VERDICT_GROWING;
+    unsigned shown = 0, left_out = 0;
+    for (guint i = 0; i < entries->len; i++) {
+        const struct site_sum *entry = &g_array_index(entries, struct site_sum, i);
+        const struct site *site = &entry->site;
         heaviest = MAX(heaviest, weight(site, options));
-        bool matters = options->top_given || suspect || weight(site, options) >= heaviest / 100;
+        bool matters = options->top_given || weight(site, options) > heaviest / 100;
         if (shown == options->top || !matters) {
             rest += options->ignore_free ? site->total_bytes : site->usage.resident;
+            left_out += entry->count;
             continue;
         }
+        bool suspect = !shown || (site->verdict == VERDICT_GROWING && shown < SUSPECTS);
+        uint32_t frames = suspect ? FRAMES_OF_A_SUSPECT : FRAMES_OF_OTHERS;
         write_heading(out, ++shown, site, options);
-        text_write_stack(out, site, options->top_given,
-                         suspect ? FRAMES_OF_A_SUSPECT : FRAMES_OF_OTHERS);
+        if (entry->count > 1)
+            text_write_call(out, entry, frames);
+        else
+            text_write_stack(out, site, options->top_given, frames);
         write_blocks(out, site->blocks);
         marked |= site->estimated;
     }
-    if (shown < sites->len)
+    if (left_out)
         fprintf(out, "(%s with %s %s; -T N shows N sites, with whole stacks)\n",
-                units_count_of(sites->len - shown, "more site").text,
+                units_count_of(left_out, shown ? "more site" : "site").text,
                 units_size(rest, options->scale).text,
                 options->ignore_free ? "allocated" : "resident");
-    if (sites->len)
+    if (entries->len)
         fputc('\n', out);
     return marked;
 }

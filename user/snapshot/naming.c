@@ -40,28 +40,124 @@ bool frame_is_plumbing(const struct frame *frame)
         "std::",  "__gnu_cxx::", "operator new", "alloc::", "<alloc::",
         "core::", "<core::",     "__rust_",      "__rdl_",  NULL,
     };
+    static const char *const in_jvm[] = {"os::", "AllocateHeap", "ReallocateHeap", NULL};
+    if (g_strcmp0(frame->module, "libjvm.so") == 0)
+        return has_any_prefix(frame->function, in_jvm);
     return frame->kind == FRAME_KERNEL || has_any_prefix(frame->module, modules) ||
            has_any_prefix(frame->function, functions) ||
            (frame->file &&
             (strstr(frame->file, "/include/c++/") || g_str_has_prefix(frame->file, "/rustc/")));
 }
 
+bool frame_same_function(const struct frame *a, const struct frame *b)
+{
+    return a->function && g_strcmp0(a->function, b->function) == 0 &&
+           g_strcmp0(a->module, b->module) == 0;
+}
+
+bool frame_same_place(const struct frame *a, const struct frame *b)
+{
+    return a == b ||
+           (a->address == b->address && a->line == b->line &&
+            g_strcmp0(a->function, b->function) == 0 && g_strcmp0(a->module, b->module) == 0);
+}
+
+static bool contains_any(const char *text, const char *const *words)
+{
+    for (; text && *words; words++)
+        if (strcasestr(text, *words))
+            return true;
+    return false;
+}
+
+/* Nearly every large program has one: zmalloc, sqlite3Malloc, PyMem_RawRealloc. */
+static bool is_malloc_wrapper(const struct frame *frame)
+{
+    static const char *const words[] = {"malloc", "calloc", "realloc", "zalloc", NULL};
+    return frame->kind == FRAME_NATIVE && contains_any(frame->function, words) &&
+           !strcasestr(frame->function, "prealloc") && !strchr(frame->function, '<');
+}
+
+static uint32_t past_wrappers(const struct backtrace *backtrace, uint32_t first)
+{
+    uint32_t origin = first;
+    for (uint32_t i = first; i + 1 < backtrace->depth; i++) {
+        const struct frame *frame = backtrace->frames[i];
+        if (frame_is_plumbing(backtrace->frames[i + 1]))
+            break;
+        if (is_malloc_wrapper(frame))
+            origin = i + 1;
+        else if (frame->function || i > origin + 1)
+            break;
+    }
+    return origin;
+}
+
 uint32_t backtrace_origin(const struct backtrace *backtrace)
 {
     for (uint32_t i = 0; i < backtrace->depth; i++)
         if (!frame_is_plumbing(backtrace->frames[i]))
-            return i;
+            return past_wrappers(backtrace, i);
     uint32_t first = 0;
     while (first < backtrace->depth && backtrace->frames[first]->kind == FRAME_KERNEL)
         first++;
     return first;
 }
 
+uint32_t backtrace_own_depth(const struct backtrace *backtrace)
+{
+    uint32_t least = backtrace_origin(backtrace) + 1, end = backtrace->depth;
+    if (end > least && g_strcmp0(backtrace->frames[end - 1]->function, "_start") == 0)
+        end--;
+    while (backtrace->complete && end > least && frame_is_plumbing(backtrace->frames[end - 1]))
+        end--;
+    return end;
+}
+
+uint32_t backtrace_library_call(const struct backtrace *backtrace)
+{
+    /* A library that is entered like this holds the program itself. */
+    static const char *const beginnings[] = {"main", "start", NULL};
+    uint32_t call = backtrace_origin(backtrace), end = backtrace_own_depth(backtrace);
+    const struct frame *origin = call < end ? backtrace->frames[call] : NULL;
+    if (!origin || origin->line || !origin->module || !strstr(origin->module, ".so"))
+        return backtrace->depth;
+    while (call + 1 < end && g_strcmp0(backtrace->frames[call + 1]->module, origin->module) == 0)
+        call++;
+    const char *function = backtrace->frames[call]->function;
+    return call + 1 < end && function && !contains_any(function, beginnings) ? call
+                                                                             : backtrace->depth;
+}
+
+static uint32_t named_index(const struct backtrace *backtrace)
+{
+    uint32_t call = backtrace_library_call(backtrace);
+    return call < backtrace->depth ? call : backtrace_origin(backtrace);
+}
+
+static bool is_users_line(const struct frame *frame)
+{
+    static const char *const jdk[] = {"java.", "javax.", "jdk.", "sun.", "com.sun.", NULL};
+    if (frame->kind == FRAME_JAVA)
+        return !has_any_prefix(frame->function, jdk);
+    return frame->line && !frame_is_plumbing(frame);
+}
+
+const struct frame *backtrace_known_caller(const struct backtrace *backtrace)
+{
+    uint32_t named = named_index(backtrace), end = backtrace_own_depth(backtrace);
+    for (uint32_t i = named; i < end; i++)
+        if (is_users_line(backtrace->frames[i]))
+            return i == named ? NULL : backtrace->frames[i];
+    return NULL;
+}
+
 char *site_describe(const struct site *site)
 {
-    uint32_t origin = backtrace_origin(site->backtrace);
-    if (origin < site->backtrace->depth)
-        return frame_describe(site->backtrace->frames[origin]);
+    const struct backtrace *backtrace = site->backtrace;
+    uint32_t named = named_index(backtrace);
+    if (named < backtrace->depth)
+        return frame_describe(backtrace->frames[named]);
     return text_printable(site->category ? site->category : CATEGORY_UNKNOWN);
 }
 

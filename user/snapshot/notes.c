@@ -129,10 +129,11 @@ static void note_reading(const struct reading *reading, struct process_snapshot 
                               "mappings hold beyond the live blocks, padding included.",
                               units_size(reading->unwalked_free, 0).text);
     if (reading->unwalked_mixed >= NOTABLE_SIZE)
-        process_snapshot_note(process,
-                              "%s of Untraced Heap is in a heap that cannot be read from outside; "
-                              "that is an upper bound on the free memory in it.",
-                              units_size(reading->unwalked_mixed, 0).text);
+        process_snapshot_note(
+            process,
+            "This allocator's heap cannot be read from outside, so %s of Untraced "
+            "Heap is an upper bound on both its older blocks and its free memory.",
+            units_size(reading->unwalked_mixed, 0).text);
 }
 
 static void note_level(struct process_snapshot *process)

@@ -12,6 +12,7 @@ struct observer {
     struct symbolizer *symbolizer;
     struct observer_options options;
     GArray *origins;
+    struct link_name *link; /* or NULL */
     struct pacer pacer;
     struct reading *reading; /* the last that worked, or NULL */
     struct census *census;
@@ -35,6 +36,7 @@ void observer_free(struct observer *observer)
 {
     g_clear_pointer(&observer->reading, reading_free);
     g_clear_pointer(&observer->census, census_free);
+    g_clear_pointer(&observer->link, link_name_free);
     g_array_unref(observer->origins);
     target_unref(observer->target);
     g_free(observer);
@@ -177,7 +179,9 @@ struct process_snapshot *observer_take(struct observer *observer,
 {
     struct ledger_cut cut;
     cut_books(observation->ledger, &cut);
-    origins_update(observer->origins, &cut, observer->target, observer->symbolizer,
+    if (!observer->census && !observation->ended)
+        observer->link = link_name_find(observer->target, observation->modules);
+    origins_update(observer->origins, &cut, observer->target, observer->symbolizer, observer->link,
                    observer->options.rules, observation);
     observer->was_minimal |= observation->level == LEVEL_MINIMAL;
     bool is_stale = refresh(observer, observation, &cut);

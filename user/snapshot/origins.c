@@ -119,8 +119,8 @@ static struct origin make_origin(const struct site_key *key, struct backtrace *b
 }
 
 void origins_update(GArray *origins, const struct ledger_cut *cut, struct target *target,
-                    struct symbolizer *symbolizer, const struct category_rules *rules,
-                    const struct observation *observation)
+                    struct symbolizer *symbolizer, struct link_name *link,
+                    const struct category_rules *rules, const struct observation *observation)
 {
     if (origins->len >= cut->sites->len)
         return;
@@ -137,7 +137,8 @@ void origins_update(GArray *origins, const struct ledger_cut *cut, struct target
     struct backtrace **next = backtraces;
     for (guint i = 0; i < count; i++) {
         struct backtrace *backtrace = sites[i].key.stack ? *next++ : backtrace_new(NULL, 0, false);
-        struct origin origin = make_origin(&sites[i].key, backtrace, rules, observation);
+        struct origin origin =
+            make_origin(&sites[i].key, link_name_apply(link, backtrace), rules, observation);
         g_array_append_val(origins, origin);
     }
 }

@@ -1,6 +1,7 @@
 /* What a site's stack says about it. It is worked out once for each site, and remembered. */
 #pragma once
 
+#include "snapshot/link_name.h"
 #include "snapshot/observer.h"
 
 struct origin {
@@ -17,8 +18,8 @@ GArray *origins_new(void);
 
 /* Adds the sites of the cut that are new. */
 void origins_update(GArray *origins, const struct ledger_cut *cut, struct target *target,
-                    struct symbolizer *symbolizer, const struct category_rules *rules,
-                    const struct observation *observation);
+                    struct symbolizer *symbolizer, struct link_name *link,
+                    const struct category_rules *rules, const struct observation *observation);
 
 /* Whether any allocator but a pool was found. */
 bool observation_has_allocator(const struct observation *observation);

@@ -38,6 +38,26 @@ static bool was_heap(const struct reading *previous, const struct map_entry *ent
     return earlier->end >= entry->end && g_strcmp0(earlier->owner, UNWALKED_HEAP) == 0;
 }
 
+/* What the last reading had in the entry's place as Anonymous Mappings, in resident bytes. */
+static uint64_t was_anonymous(const struct reading *previous, const struct map_entry *entry)
+{
+    uint64_t bytes = 0;
+    guint index;
+    const GArray *map = previous ? previous->process->map : NULL;
+    if (!map || !g_array_binary_search((GArray *)map, &entry->start, compare_with_address, &index))
+        return 0;
+    for (; index < map->len; index++) {
+        const struct map_entry *earlier = &g_array_index(map, struct map_entry, index);
+        if (earlier->start >= entry->end)
+            break;
+        uint64_t shared = MIN(earlier->end, entry->end) - MAX(earlier->start, entry->start);
+        if (g_str_equal(earlier->category, CATEGORY_ANONYMOUS))
+            bytes +=
+                (unsigned __int128)earlier->resident * shared / (earlier->end - earlier->start);
+    }
+    return bytes;
+}
+
 /* A heap that no runtime can walk. If we saw it mapped and saw every call since, then all that the
  * traced blocks leave is free, or padding. Otherwise older blocks may be in it too. */
 static void place_unwalked_heap(const struct reading_request *request, struct reading *reading,
@@ -53,6 +73,8 @@ static void place_unwalked_heap(const struct reading_request *request, struct re
     bool is_free = piece->made_by_allocator && request->saw_every_call;
     entry->category = is_free ? CATEGORY_ALLOCATOR_FREE : CATEGORY_UNTRACED_HEAP;
     entry->owner = UNWALKED_HEAP;
+    if (!is_free)
+        reading->process->heap.recognised += was_anonymous(request->previous, entry);
     *(is_free ? &reading->unwalked_free : &reading->unwalked_mixed) += piece->left.resident;
     categories_get(reading->process, entry->category)->resident_estimated |=
         piece->left.resident > 0;
@@ -74,6 +96,8 @@ static struct reading *reading_new(const struct reading_request *request)
     const GArray *sites = request->cut->sites;
     struct reading *reading = g_new0(struct reading, 1);
     reading->process = process_snapshot_new();
+    if (request->previous)
+        reading->process->heap.recognised = request->previous->process->heap.recognised;
     reading->taken_ms = request->observation->now_ms;
     reading->site_count = sites->len;
     reading->sites = g_new0(struct site_reading, sites->len);

@@ -17,6 +17,7 @@
 #define CATEGORY_ALLOCATOR_FREE "Allocator Free"
 #define CATEGORY_ALLOCATOR_OVERHEAD "Allocator Overhead"
 #define CATEGORY_UNKNOWN "Unknown"
+#define CATEGORY_JAVA_HEAP "Java Heap"
 
 struct usage {
     uint64_t reserved, committed, resident, swap;
@@ -24,6 +25,8 @@ struct usage {
 
 /* The part of a category's malloc_bytes that is in a JVM's arenas. */
 #define DETAIL_ARENA "arena"
+/* Threads whose stacks stay mapped until someone joins them. */
+#define DETAIL_UNJOINED "exited, never joined"
 
 /* One more line under a category, such as its threads or its direct buffers. */
 struct category_detail {
@@ -105,6 +108,7 @@ struct heap_summary {
     uint32_t arenas;
     uint64_t free_bytes, free_resident, trimmable;
     uint64_t untraced_bytes, untraced_count;
+    uint64_t recognised; /* resident bytes first taken for Anonymous Mappings, over all readings */
     struct size_count common_sizes[COMMON_SIZES]; /* of untraced blocks, most bytes first */
 };
 

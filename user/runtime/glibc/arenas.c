@@ -4,6 +4,7 @@
 
 #define HEAP_SIZE (UINT64_C(64) << 20)
 #define MAX_ARENAS 65536
+#define MAX_GROWTH (16 * HEAP_SIZE) /* of the main heap, since its mappings were read */
 
 /* struct malloc_state, from its member top on. */
 struct arena_body {
@@ -84,6 +85,15 @@ static GArray *find_arenas(const struct glibc *glibc, struct residency *residenc
     return NULL;
 }
 
+/* Where the anonymous mappings that follow on from the address end. */
+static uint64_t end_of_anonymous(const GArray *mappings, uint64_t address)
+{
+    for (const struct mapping *mapping;
+         (mapping = maps_find(mappings, address)) && !mapping->inode;)
+        address = mapping->end;
+    return address;
+}
+
 bool glibc_is_anonymous(const GArray *mappings, uint64_t start, uint64_t end)
 {
     while (start < end) {
@@ -95,14 +105,22 @@ bool glibc_is_anonymous(const GArray *mappings, uint64_t start, uint64_t end)
     return true;
 }
 
-/* malloc's parameters hold the bytes in mapped chunks, their peak, and then the heap's base. */
-static uint64_t find_mapped_bytes(const struct glibc *glibc, const uint64_t *data, uint64_t base)
+/* malloc's parameters hold the bytes in mapped chunks, their peak, and then the heap's base. The
+ * size of the top chunk would tell the base too, but in a growing heap that moves as we read. */
+static const uint64_t *find_heap_base(const struct glibc *glibc, const GArray *mappings,
+                                      const uint64_t *data, const struct arena *arena)
 {
+    const uint64_t *base = NULL;
     for (size_t i = 2; i < (glibc->data_end - glibc->data_start) / sizeof *data; i++) {
-        if (data[i] == base && data[i - 2] <= data[i - 1] && data[i - 2] == page_floor(data[i - 2]))
-            return data[i - 2];
+        uint64_t end = data[i] + arena->system_bytes;
+        if (data[i] > arena->top || end <= arena->top || end != page_floor(end) ||
+            data[i - 2] > data[i - 1] || data[i - 2] != page_floor(data[i - 2]))
+            continue;
+        if ((!base || data[i] < *base) &&
+            glibc_is_anonymous(mappings, page_ceiling(data[i]), page_ceiling(data[i]) + 1))
+            base = &data[i];
     }
-    return UINT64_MAX;
+    return base;
 }
 
 static uint64_t align_chunk(uint64_t address)
@@ -110,29 +128,25 @@ static uint64_t align_chunk(uint64_t address)
     return (address + CHUNK_ALIGNMENT - 1) & -(uint64_t)CHUNK_ALIGNMENT;
 }
 
-/* Returns the base of the heap, or 0. Once brk has failed the arena is in scattered mappings, which
- * nothing lists. */
-static uint64_t add_main_segment(struct glibc *glibc, struct survey *survey,
-                                 const struct arena *arena)
+/* Once brk has failed the arena is in scattered mappings, which nothing lists. */
+static void add_main_segment(struct glibc *glibc, struct survey *survey, const uint64_t *data,
+                             const struct arena *arena)
 {
     const uint32_t scattered = 2;
     uint32_t flags;
-    uint64_t size;
-    if (!residency_read(survey->residency, arena->address + sizeof flags, &flags, sizeof flags) ||
-        !residency_read(survey->residency, arena->top + CHUNK_SIZE_FIELD, &size, sizeof size) ||
+    const uint64_t *base = find_heap_base(glibc, survey->mappings, data, arena);
+    glibc->mapped_bytes = UINT64_MAX;
+    if (!base ||
+        !residency_read(survey->residency, arena->address + sizeof flags, &flags, sizeof flags) ||
         (flags & scattered))
-        return 0;
-    uint64_t end = arena->top + (size & ~(uint64_t)CHUNK_FLAGS), base = end - arena->system_bytes;
-    if (base > arena->top || end <= arena->top ||
-        !glibc_is_anonymous(survey->mappings, page_ceiling(base), arena->top))
-        return 0;
-    const struct mapping *last = maps_find(survey->mappings, arena->top);
-    if (!last || end > last->end + HEAP_SIZE)
-        return 0;
-    struct segment segment = {page_floor(base),  page_ceiling(end), align_chunk(base), end,
-                              page_ceiling(end), .has_top = true};
+        return;
+    uint64_t end = *base + arena->system_bytes;
+    if (end > end_of_anonymous(survey->mappings, page_ceiling(*base)) + MAX_GROWTH)
+        return;
+    struct segment segment = {page_floor(*base), end, align_chunk(*base), end, end,
+                              .has_top = true};
     g_array_append_val(glibc->segments, segment);
-    return base;
+    glibc->mapped_bytes = base[-2];
 }
 
 static void add_heap_segments(struct glibc *glibc, struct survey *survey, const struct arena *arena,
@@ -216,8 +230,7 @@ void glibc_survey_arenas(struct glibc *glibc, struct survey *survey)
     if (!arenas)
         return;
     survey->arenas += arenas->len;
-    uint64_t base = add_main_segment(glibc, survey, &g_array_index(arenas, struct arena, 0));
-    glibc->mapped_bytes = base ? find_mapped_bytes(glibc, data, base) : UINT64_MAX;
+    add_main_segment(glibc, survey, data, &g_array_index(arenas, struct arena, 0));
     /* The ring has the newest first. */
     for (guint i = 1; i < arenas->len; i++)
         add_heap_segments(glibc, survey, &g_array_index(arenas, struct arena, i), arenas->len - i);

@@ -82,7 +82,7 @@ static void glibc_correct(struct runtime *runtime, struct process_snapshot *proc
 {
     const struct glibc *glibc = (const struct glibc *)runtime;
     if (glibc->unjoined_count) {
-        categories_detail(process, CATEGORY_THREAD, "exited, never joined", glibc->unjoined_bytes,
+        categories_detail(process, CATEGORY_THREAD, DETAIL_UNJOINED, glibc->unjoined_bytes,
                           glibc->unjoined_count);
         process_snapshot_note(process,
                               "%s exited without being joined or detached, which keeps %s of "
