@@ -225,7 +225,7 @@ static void test_quiet_processes(G_GNUC_UNUSED void **state)
     scene.process->heap = (struct heap_summary){.walked = true, .trimmable = 3 * MB};
     assert_string_equal(
         read_at(&scene, 15),
-        "This is fragmentation: 90 MB of the 100 MB resident is free memory that the "
+        "This is fragmentation, not a leak: 90 MB of the 100 MB resident is free memory that the "
         "allocator keeps; malloc_trim would give back 3.0 MB, and blocks from pins "
         "(server) pin 80 MB.");
     scene.process->exited = true;
