@@ -24,7 +24,7 @@ static bool check_target(const struct parse *parse, GError **error)
     const char *word = parse->words->len ? parse->words->pdata[0] : NULL;
     if (config->pids->len && config->launch)
         return fail_usage(error, "give either -p or a command to start, not both");
-    if (config->pids->len || config->launch)
+    if (config->pids->len || config->launch || config->scope.kind != SCOPE_NONE)
         return true;
     if (word && g_ascii_isdigit(*word))
         return fail_usage(error, "nothing to trace; for a running process, use -p %s", word);
@@ -65,7 +65,8 @@ static bool finish_trace(struct parse *parse, GError **error)
     struct config *config = parse->config;
     if (!parse->interval_given && strcmp(config->report.format, "live") == 0)
         config->interval_ms = LIVE_INTERVAL_MS;
-    if (!check_target(parse, error) || !take_interval_and_count(parse, error))
+    if (!scope_options_finish(parse, error) || !check_target(parse, error) ||
+        !take_interval_and_count(parse, error))
         return false;
     if (config->min_size > config->max_size)
         return fail_usage(error, "--min-size is above --max-size, so no block would count");
@@ -154,7 +155,8 @@ static const struct command_spec commands[] = {
     {NULL,
      COMMAND_TRACE,
      "text",
-     "-p PID [INTERVAL [COUNT]]\n-- COMMAND [ARGUMENT...]",
+     "-p PID [INTERVAL [COUNT]]\n-- COMMAND [ARGUMENT...]\n"
+     "--cgroup PATH | --container ID | --sidecar | --all",
      "Find out why a process is so big, and what keeps growing.\v"
      "Other commands, each with its own --help:\n"
      "  nmt-bpf map -p PID    the annotated memory map, at once\n"
@@ -163,7 +165,7 @@ static const struct command_spec commands[] = {
      "  nmt-bpf check         what this kernel and these privileges allow\n\n"
      "A SIZE is like 4096, 512k or 1.5GB, and a TIME like 500ms, 30s, 5m or 2h.\n"
      "SIGUSR1 prints a report at once; Ctrl-C prints the last one.",
-     {&pid_parser, &target_parser, &tracing_parser, &display_parser, &file_parser,
+     {&pid_parser, &target_parser, &scope_parser, &tracing_parser, &display_parser, &file_parser,
       &category_parser},
      finish_trace},
 };
@@ -202,6 +204,8 @@ static struct config *config_new(const struct command_spec *spec)
     *config = (struct config){
         .command = spec->command,
         .pids = g_array_new(FALSE, FALSE, sizeof(pid_t)),
+        .scope = {.comms = g_ptr_array_new_with_free_func(g_free),
+                  .uids = g_array_new(FALSE, FALSE, sizeof(uid_t))},
         .level = LEVEL_DETAIL,
         .interval_ms = 5000,
         .max_size = UINT64_MAX,
@@ -263,6 +267,9 @@ void config_free(struct config *config)
 {
     g_array_unref(config->pids);
     g_strfreev(config->launch);
+    g_free(config->scope.name);
+    g_ptr_array_unref(config->scope.comms);
+    g_array_unref(config->scope.uids);
     g_free(config->categories_path);
     g_free(config->allocator_path);
     g_free(config->symbols_prefix);

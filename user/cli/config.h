@@ -7,6 +7,7 @@
 #include "report/options.h"
 #include "serve/web_address.h"
 #include "store/replay.h"
+#include "target/scope.h"
 
 enum command {
     COMMAND_TRACE,
@@ -22,6 +23,8 @@ struct config {
     GArray *pids;  /* pid_t */
     char **launch; /* the argument vector of a command to start, or NULL */
     bool children;
+    struct scope_request scope;
+    unsigned suspects; /* how many of the scope's processes to trace at once; 0 for all */
 
     enum level level;
     uint64_t interval_ms;

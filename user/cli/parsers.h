@@ -10,12 +10,13 @@ struct parse {
     struct config *config;
     GPtrArray *words; /* the arguments that are not options */
     int groups;
+    bool level_given;
     bool interval_given;
     GError *error;
 };
 
-extern const struct argp pid_parser, target_parser, tracing_parser, category_parser, display_parser,
-    file_parser, replay_parser;
+extern const struct argp pid_parser, target_parser, scope_parser, tracing_parser, category_parser,
+    display_parser, file_parser, replay_parser;
 
 /* Stores one option's value, or fails. */
 typedef bool option_setter(struct parse *parse, int key, const char *value, GError **error);
@@ -34,6 +35,9 @@ error_t parse_option(const struct argp_option *options, option_setter *set, int 
 bool parse_number(const char *text, uint64_t least, uint64_t most, uint64_t *number,
                   GError **error);
 bool parse_interval(const char *text, uint64_t *ms, GError **error);
+
+/* Checks a scope against the other options, and fills in its defaults. */
+bool scope_options_finish(struct parse *parse, GError **error);
 
 /* The argument vector for -c: the words themselves, or a shell if the text needs one. */
 char **command_line_split(const char *text, GError **error);

@@ -153,6 +153,7 @@ static bool set_option(struct parse *parse, int key, const char *value, GError *
     case 'd':
         return parse_interval(value, &config->duration_ms, error);
     case KEY_LEVEL:
+        parse->level_given = true;
         return level_parse(value, &config->level, error);
     case KEY_SAMPLE:
         return parse_size_within(value, 1, MAX_SAMPLE_BYTES, &config->sample_bytes, error);

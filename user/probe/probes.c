@@ -1,10 +1,10 @@
 #include "probe/private.h"
 
+#include "target/target.h"
+
 #include <bpf/bpf.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#define INITIAL_PID_NAMESPACE 0xeffffffcU
 #define MIN_WALKERS 64
 
 /* libbpf's own account of a failure, verifier log and all, is for those who debug the probes. */
@@ -13,14 +13,6 @@ static G_GNUC_PRINTF(2, 0) int print_libbpf(enum libbpf_print_level level, const
 {
     return level == LIBBPF_WARN && g_getenv("NMT_BPF_DEBUG") ? vfprintf(stderr, format, arguments)
                                                              : 0;
-}
-
-static uint32_t pid_namespace(void)
-{
-    struct stat status;
-    if (stat("/proc/self/ns/pid", &status) || status.st_ino == INITIAL_PID_NAMESPACE)
-        return 0;
-    return (uint32_t)status.st_ino;
 }
 
 static uint32_t power_of_two_above(uint64_t number)
@@ -37,7 +29,7 @@ static void configure(struct probes *probes, const struct probe_options *options
         .page_size = getpagesize(),
         .sample_bytes = options->sample_bytes,
         .ring_size = power_of_two_above(MAX(options->ring_size, (uint64_t)getpagesize())),
-        .pid_namespace = pid_namespace(),
+        .pid_namespace = own_pid_namespace(),
         .walker_count = power_of_two_above(MAX(MIN_WALKERS, 2 * libbpf_num_possible_cpus())),
         .split_threads = options->split_threads,
     };
@@ -137,6 +129,8 @@ void probes_release_slot(struct probes *probes, int slot)
     struct process_state *state = &probes_shared(probes)->processes[slot];
     int slots_by_pid = bpf_map__fd(probes->bpf->maps.slots_by_pid), listed;
     state->watch = 0;
+    /* If the process lives on and is followed again, its threads must look for their new slot. */
+    state->serial = 0;
     if (!bpf_map_lookup_elem(slots_by_pid, &state->pid, &listed) && listed == slot)
         bpf_map_delete_elem(slots_by_pid, &state->pid);
     offer_slot(probes, slot);

@@ -4,10 +4,10 @@
 
 #include "analysis/diff.h"
 #include "base/sampling.h"
+#include "report/json_values.h"
 #include "snapshot/naming.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,34 +15,6 @@
 #define SCHEMA 1
 /* ASCII, so that no character of a target's choosing reaches a terminal. */
 #define DUMP_FLAGS (JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY | JSON_REAL_PRECISION(12))
-
-static json_t *string(const char *text)
-{
-    if (!text)
-        return json_null();
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    return json_string(valid);
-}
-
-static json_t *number(uint64_t value)
-{
-    return json_integer((json_int_t)MIN(value, (uint64_t)INT64_MAX));
-}
-
-static json_t *number_or_null(uint64_t value)
-{
-    return value ? number(value) : json_null();
-}
-
-static json_t *fraction(double value)
-{
-    return json_real(isfinite(value) ? round(value * 1000) / 1000 : 0);
-}
-
-static void set(json_t *object, const char *key, json_t *value)
-{
-    json_object_set_new_nocheck(object, key, value);
-}
 
 static json_t *strings(const GPtrArray *texts)
 {
@@ -216,6 +188,7 @@ static json_t *process_object(const struct process_snapshot *process)
     set(object, "level", json_string(level_name(process->level)));
     set(object, "conclusion", string(process->conclusion));
     set(object, "inner_pid", json_integer(process->inner_pid));
+    set(object, "container", string(process->container));
     set(object, "serial", number(process->serial));
     set(object, "runtime", string(process->runtime));
     set(object, "allocators", strings(process->allocators));
@@ -336,6 +309,8 @@ void json_write_with(FILE *out, const struct snapshot *snapshot,
     set(object, "elapsed_seconds", fraction(snapshot->elapsed_seconds));
     set(object, "unix_time_ms", json_integer(snapshot->unix_time_ms));
     set(object, "tracer_rss_bytes", number(snapshot->tracer_rss_bytes));
+    if (snapshot->scope)
+        set(object, "scope", json_scope_object(snapshot->scope));
     open_object(out, object, "processes");
     for (guint i = 0; i < snapshot->processes->len; i++) {
         if (i)

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "snapshot/naming.h"
+#include "target/container.h"
 
 char *remark_on_identity(const struct process_snapshot *process)
 {
@@ -13,6 +14,9 @@ char *remark_on_identity(const struct process_snapshot *process)
     if (process->inner_pid && process->inner_pid != process->pid)
         g_string_append_printf(parts, "%spid %d in its namespace", parts->len ? "; " : "",
                                process->inner_pid);
+    if (process->container)
+        g_string_append_printf(parts, "%scontainer %.*s", parts->len ? "; " : "",
+                               CONTAINER_SHORT_ID_LENGTH, process->container);
     g_autofree char *text =
         g_strdup_printf("pid %d %s%s%s%s", process->pid, process->name ? process->name : "?",
                         parts->len ? " (" : "", parts->str, parts->len ? ")" : "");

@@ -7,13 +7,14 @@
 #include "base/units.h"
 #include "report/remarks.h"
 #include "snapshot/naming.h"
+#include "snapshot/scope_snapshot.h"
 
 #include <string.h>
 
 #define BRIEF_PROCESSES 3
 #define BRIEF_PROCESS_ROWS 20
 
-static void write_paragraph(FILE *out, const char *label, const char *sentence)
+void text_write_paragraph(FILE *out, const char *label, const char *sentence)
 {
     g_autofree char *shown = text_printable(sentence);
     g_auto(GStrv) words = g_strsplit(shown, " ", -1);
@@ -53,14 +54,14 @@ static void write_process(FILE *out, const struct snapshot *snapshot,
         marked |= text_write_sites(out, process, options);
 
     for (guint i = 0; i < process->notes->len; i++)
-        write_paragraph(out, "Note: ", process->notes->pdata[i]);
+        text_write_paragraph(out, "Note: ", process->notes->pdata[i]);
     g_autofree char *quality = remark_on_quality(process);
     g_autofree char *footer =
         g_strconcat(quality, marked ? " " ESTIMATE_MARK " marks an estimate." : "", NULL);
-    write_paragraph(out, "", footer);
+    text_write_paragraph(out, "", footer);
     if (process->conclusion && !options->baseline) {
         fputc('\n', out);
-        write_paragraph(out, "", process->conclusion);
+        text_write_paragraph(out, "", process->conclusion);
     }
     fputc('\n', out);
 }
@@ -128,6 +129,8 @@ void text_write(FILE *out, const struct snapshot *snapshot, const struct report_
     g_ptr_array_extend(processes, snapshot->processes, NULL, NULL);
     g_ptr_array_sort(processes, by_concern);
 
+    if (snapshot->scope)
+        text_write_scope(out, snapshot, options);
     /* What a program held before it called exec is seldom of interest. */
     guint written = 0;
     for (guint i = 0; i < processes->len; i++) {
@@ -138,8 +141,9 @@ void text_write(FILE *out, const struct snapshot *snapshot, const struct report_
             written++;
         }
     }
-    if (processes->len > 1 && !options->baseline)
+    bool listed = snapshot->scope && snapshot->scope->hunting && processes->len <= written;
+    if (processes->len > 1 && !options->baseline && !listed)
         write_overview(out, snapshot, processes, options);
-    if (processes->len == 0)
+    if (processes->len == 0 && !snapshot->scope)
         fputs("No process is being traced.\n\n", out);
 }

@@ -1,5 +1,7 @@
 #include "snapshot/snapshot.h"
 
+#include "snapshot/scope_snapshot.h"
+
 #include <string.h>
 
 struct snapshot *snapshot_new(void)
@@ -18,6 +20,7 @@ static void snapshot_clear(void *data)
 {
     struct snapshot *snapshot = data;
     g_ptr_array_unref(snapshot->processes);
+    g_clear_pointer(&snapshot->scope, scope_snapshot_free);
 }
 
 void snapshot_unref(struct snapshot *snapshot)

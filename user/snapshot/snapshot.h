@@ -125,6 +125,7 @@ struct process_snapshot {
     pid_t pid, inner_pid;
     uint64_t serial; /* new for each process, and after each exec */
     const char *name;
+    const char *container; /* its id, or NULL */
     const char *runtime;   /* "HotSpot 17", or NULL */
     GPtrArray *allocators; /* names */
     enum level level;
@@ -155,7 +156,8 @@ struct snapshot {
     double elapsed_seconds;
     int64_t unix_time_ms;
     uint64_t tracer_rss_bytes;
-    GPtrArray *processes; /* struct process_snapshot */
+    GPtrArray *processes;         /* struct process_snapshot */
+    struct scope_snapshot *scope; /* NULL unless the target is a set of processes */
 };
 typedef struct snapshot Snapshot;
 

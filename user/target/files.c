@@ -57,6 +57,19 @@ bool file_read(int fd, uint64_t offset, void *buffer, size_t size)
     return pread(fd, buffer, size, (off_t)offset) == (ssize_t)size;
 }
 
+char *file_read_all(int taken)
+{
+    autoclose int fd = taken;
+    if (fd < 0)
+        return NULL;
+    GString *text = g_string_new(NULL);
+    char buffer[4096];
+    ssize_t count;
+    while ((count = read(fd, buffer, sizeof buffer)) > 0)
+        g_string_append_len(text, buffer, count);
+    return g_string_free(text, count < 0);
+}
+
 void file_close(int *fd)
 {
     int saved = errno;

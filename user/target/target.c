@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "target/files.h"
+#include "target/proc_text.h"
 
 #include <dirent.h>
 #include <elf.h>
@@ -11,19 +12,11 @@
 #include <poll.h>
 #include <stdio.h>
 #include <sys/pidfd.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum {
-    PF_KTHREAD = 0x00200000
-};
-
-/* Fields of /proc/PID/stat, as proc(5) numbers them. */
-enum stat_field {
-    STAT_NAME = 2,
-    STAT_FLAGS = 9,
-    STAT_START_TICKS = 22,
-};
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
 
 struct target {
     pid_t pid, inner_pid;
@@ -46,33 +39,6 @@ static int open_proc_of(pid_t id)
     char path[32];
     g_snprintf(path, sizeof path, "/proc/%d", id);
     return open_directory(AT_FDCWD, path);
-}
-
-static char *read_all(int taken)
-{
-    autoclose int fd = taken;
-    if (fd < 0)
-        return NULL;
-    GString *text = g_string_new(NULL);
-    char buffer[4096];
-    ssize_t count;
-    while ((count = read(fd, buffer, sizeof buffer)) > 0)
-        g_string_append_len(text, buffer, count);
-    return g_string_free(text, count < 0);
-}
-
-/* The last number on the line: NSpid lists one for each namespace, with the innermost last. */
-static uint64_t status_number(const char *status, const char *field)
-{
-    g_autofree char *label = g_strdup_printf("\n%s:", field);
-    const char *at = status ? strstr(status, label) : NULL;
-    uint64_t number = 0;
-    for (at = at ? at + strlen(label) : ""; *at == '\t' || *at == ' ';) {
-        at += strspn(at, "\t ");
-        if (g_ascii_isdigit(*at))
-            number = g_ascii_strtoull(at, (char **)&at, 10);
-    }
-    return number;
 }
 
 /* The link to the program goes when a thread lets go of its memory, well before it is a zombie. */
@@ -135,13 +101,13 @@ int target_open_proc(struct target *target, const char *name)
 
 char *target_read_proc(struct target *target, const char *name)
 {
-    return read_all(target_open_proc(target, name));
+    return file_read_all(target_open_proc(target, name));
 }
 
 uint64_t target_status_number(struct target *target, const char *field)
 {
     g_autofree char *status = target_read_proc(target, "status");
-    return status_number(status, field);
+    return proc_status_number(status, field, STATUS_LAST);
 }
 
 /* A process may call chroot or pivot_root at any time. */
@@ -199,10 +165,7 @@ bool target_read_memory(struct target *target, uint64_t address, void *buffer, s
 static uint64_t stat_number(struct target *target, enum stat_field field)
 {
     g_autofree char *stat = target_read_proc(target, "stat");
-    const char *at = stat ? strrchr(stat, ')') : NULL;
-    for (unsigned i = STAT_NAME; at && i < field; i++)
-        at = strchr(at + 1, ' ');
-    return at ? g_ascii_strtoull(at, NULL, 10) : 0;
+    return proc_stat_number(stat, field);
 }
 
 static time_t read_start_time(struct target *target)
@@ -227,8 +190,9 @@ static bool bind_process(struct target *target, GError **error)
     int cause = errno;
     target->proc = open_proc_of(target->pid);
     g_autofree char *status =
-        target->proc < 0 ? NULL : read_all(openat(target->proc, "status", O_RDONLY | O_CLOEXEC));
-    pid_t process = (pid_t)status_number(status, "Tgid");
+        target->proc < 0 ? NULL
+                         : file_read_all(openat(target->proc, "status", O_RDONLY | O_CLOEXEC));
+    pid_t process = (pid_t)proc_status_number(status, "Tgid", STATUS_LAST);
     if (process && process != target->pid)
         return fail(error, "it is a thread of process %d; use -p %d", process, process);
     if (target->pidfd < 0 && cause != ESRCH && cause != EINVAL)
@@ -236,7 +200,7 @@ static bool bind_process(struct target *target, GError **error)
                     g_strerror(cause));
     if (target->pidfd < 0 || !status)
         return fail(error, "there is no such process; find the pid with ps or pgrep");
-    target->inner_pid = (pid_t)status_number(status, "NSpid");
+    target->inner_pid = (pid_t)proc_status_number(status, "NSpid", STATUS_LAST);
     if (!target->inner_pid)
         target->inner_pid = target->pid;
     return true;
@@ -316,4 +280,12 @@ bool target_has_exited(const struct target *target)
 {
     struct pollfd exit = {.fd = target->pidfd, .events = POLLIN};
     return poll(&exit, 1, 0) > 0;
+}
+
+uint32_t own_pid_namespace(void)
+{
+    struct stat status;
+    if (stat("/proc/self/ns/pid", &status) || status.st_ino == INITIAL_PID_NAMESPACE)
+        return 0;
+    return (uint32_t)status.st_ino;
 }

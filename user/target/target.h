@@ -47,3 +47,6 @@ int target_open_mapped_file(struct target *target, uint64_t start, uint64_t end)
 /* Reads all of the range or fails. This may fault pages in: check pagemap first where they might
  * not be resident. */
 bool target_read_memory(struct target *target, uint64_t address, void *buffer, size_t size);
+
+/* The inode of our own pid namespace; 0 if that is the host's. */
+uint32_t own_pid_namespace(void);

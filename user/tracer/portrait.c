@@ -88,6 +88,7 @@ static void add_memory_limit(struct image *image, struct process_snapshot *proce
 {
     cgroup_follow(image->cgroup, image->target);
     struct cgroup_memory memory = cgroup_read(image->cgroup);
+    process->container = process_snapshot_string(process, cgroup_container(image->cgroup));
     process->memory_limit = memory.limit;
     process->memory_charged = memory.charged;
 }

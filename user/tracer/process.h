@@ -17,10 +17,12 @@ struct process {
     struct image *image;
     enum level level;
     struct attachment *attachment;
-    bool started;  /* its level is in force */
-    bool launched; /* it is the command that we ran */
-    bool is_child; /* it was followed from a fork */
+    bool started;   /* its level is in force */
+    bool launched;  /* it is the command that we ran */
+    bool is_child;  /* it was followed from a fork */
+    bool is_member; /* it was found in a scope */
     bool ended;
+    bool dismissed;        /* it runs on, and is about to be forgotten */
     bool has_missed_calls; /* it has had uprobes, and is without them now */
     bool has_forked;       /* since the last sweep */
     struct event *exit_watch;

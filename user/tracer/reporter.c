@@ -1,5 +1,7 @@
 #include "tracer/reporter.h"
 
+#include "snapshot/scope_snapshot.h"
+
 #include <malloc.h>
 #include <unistd.h>
 
@@ -13,7 +15,9 @@ struct reporter {
     GThreadPool *thread;
     struct target *self;
     int64_t start_us;
-    GArray *retired; /* struct entry */
+    GArray *retired;                 /* struct entry */
+    scope_describer *describe_scope; /* or NULL */
+    void *scope_context;
 };
 
 struct entry {
@@ -24,6 +28,7 @@ struct entry {
 struct job {
     struct order order;
     GArray *subjects;
+    struct scope_snapshot *scope;
     double elapsed_seconds;
     struct snapshot *snapshot;
     GError *error;
@@ -63,6 +68,16 @@ static int compare_arrival(const void *left, const void *right)
     return (a->arrival > b->arrival) - (a->arrival < b->arrival);
 }
 
+static void complete_scope(struct snapshot *snapshot, const GArray *subjects)
+{
+    scope_snapshot_merge(snapshot->scope, snapshot->processes);
+    if (scope_snapshot_add_own_cgroup(snapshot->scope))
+        return;
+    for (guint i = 0; i < subjects->len; i++)
+        scope_snapshot_add_cgroup(snapshot->scope,
+                                  g_array_index(subjects, struct subject, i).image->cgroup);
+}
+
 static struct snapshot *take_snapshot(struct reporter *reporter, const struct job *job)
 {
     g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
@@ -88,6 +103,9 @@ static struct snapshot *take_snapshot(struct reporter *reporter, const struct jo
         snapshot->tracer_rss_bytes = target_status_number(reporter->self, "VmRSS") * 1024;
     for (guint i = 0; i < entries->len; i++)
         g_ptr_array_add(snapshot->processes, g_array_index(entries, struct entry, i).process);
+    snapshot->scope = job->scope;
+    if (snapshot->scope)
+        complete_scope(snapshot, job->subjects);
     return snapshot;
 }
 
@@ -147,12 +165,20 @@ void reporter_order(struct reporter *reporter, struct order order, GArray *subje
         .subjects = subjects,
         .elapsed_seconds = (double)(g_get_monotonic_time() - reporter->start_us) / G_USEC_PER_SEC,
     };
+    if (reporter->describe_scope && order.purpose >= PURPOSE_ANSWER)
+        job.scope = reporter->describe_scope(reporter->scope_context);
     g_thread_pool_push(reporter->thread, g_memdup2(&job, sizeof job), NULL);
 }
 
 unsigned reporter_backlog(const struct reporter *reporter)
 {
     return g_thread_pool_unprocessed(reporter->thread);
+}
+
+void reporter_set_scope(struct reporter *reporter, scope_describer *describe, void *context)
+{
+    reporter->describe_scope = describe;
+    reporter->scope_context = context;
 }
 
 void reporter_start_clock(struct reporter *reporter)

@@ -32,5 +32,10 @@ void reporter_stop(struct reporter *reporter);
 void reporter_order(struct reporter *reporter, struct order order, GArray *subjects);
 unsigned reporter_backlog(const struct reporter *reporter);
 
+/* From now on, each snapshot of every process takes over a description from this function, which
+ * runs on the loop. */
+typedef struct scope_snapshot *scope_describer(void *context);
+void reporter_set_scope(struct reporter *reporter, scope_describer *describe, void *context);
+
 /* Elapsed time counts from now on. */
 void reporter_start_clock(struct reporter *reporter);

@@ -33,6 +33,8 @@ static void order_for(struct roster *roster, struct order order, struct process 
     GArray *subjects = g_array_sized_new(FALSE, FALSE, sizeof(struct subject), count);
     g_array_set_clear_func(subjects, subject_clear);
     for (guint i = 0; i < count; i++) {
+        if (processes[i]->dismissed)
+            continue;
         struct subject subject = process_as_subject(processes[i]);
         g_array_append_val(subjects, subject);
     }
@@ -48,6 +50,15 @@ static void process_free(void *data)
     g_free(process);
 }
 
+static void unhook_unused_faults(struct roster *roster)
+{
+    bool needed = roster->options.level == LEVEL_MINIMAL;
+    for (guint i = 0; i < roster->processes->len; i++)
+        needed |= ((const struct process *)roster->processes->pdata[i])->level == LEVEL_MINIMAL;
+    if (!needed)
+        probes_hook_faults(roster->options.probes, false, NULL);
+}
+
 static void see_off(void *data)
 {
     struct process *process = data;
@@ -55,11 +66,14 @@ static void see_off(void *data)
     if (roster->stopped)
         return;
     bool launched = process->launched;
-    if (!process->is_child || reporter_backlog(roster->options.reporter) < MAX_BACKLOG_FOR_RETIRING)
+    bool may_give_way = process->is_child || process->is_member;
+    if (!process->dismissed &&
+        (!may_give_way || reporter_backlog(roster->options.reporter) < MAX_BACKLOG_FOR_RETIRING))
         order_for(roster, (struct order){.purpose = PURPOSE_RETIRE}, &process, 1);
     roster->by_slot[process->slot] = NULL;
     booking_close(roster->booking, process->slot);
     g_ptr_array_remove(roster->processes, process);
+    unhook_unused_faults(roster);
     roster->options.on_exit(launched, roster->options.context);
 }
 
@@ -199,6 +213,11 @@ void roster_stop(struct roster *roster)
     }
 }
 
+bool roster_has_stopped(const struct roster *roster)
+{
+    return roster->stopped;
+}
+
 void roster_free(struct roster *roster)
 {
     roster_stop(roster);
@@ -247,7 +266,7 @@ bool roster_start(struct roster *roster, GError **error)
     enum level level = roster->options.level;
     for (guint i = 0; i < roster->processes->len; i++) {
         struct process *process = roster->processes->pdata[i];
-        if (process->started || process->ended)
+        if (process->started || process->ended || process->is_member)
             continue;
         if ((level != LEVEL_MINIMAL && !process_check_allocator(process, error)) ||
             !process_set_level(process, level, error))
@@ -256,20 +275,81 @@ bool roster_start(struct roster *roster, GError **error)
     return true;
 }
 
+static void dismiss(struct process *process)
+{
+    process->dismissed = true;
+    event_del(process->exit_watch);
+    process_stop(process);
+    booking_catch_up(process->booking, see_off, process);
+}
+
+static void start_member(void *data)
+{
+    struct process *process = data;
+    if (process->roster->stopped || process->ended || process->dismissed)
+        return;
+    g_autoptr(GError) error = NULL;
+    if (process->level != LEVEL_MINIMAL && !process_check_allocator(process, &error))
+        image_note(process->image, "nmt-bpf %s.", error->message);
+    process_set_level(process, process->level, NULL);
+    order_first_reading(process->roster, process);
+}
+
+bool roster_enlist(struct roster *roster, struct target *target, enum level level, GError **error)
+{
+    guint count = roster->processes->len;
+    if (level == LEVEL_MINIMAL && !probes_hook_faults(roster->options.probes, true, error))
+        return false;
+    bool followed = roster_add(roster, target, error);
+    if (roster->processes->len == count)
+        return false;
+    struct process *process = roster->processes->pdata[count];
+    process->is_member = true;
+    process->level = level;
+    if (followed)
+        booking_catch_up(roster->booking, start_member, process);
+    else
+        dismiss(process);
+    return followed;
+}
+
+struct process *roster_find(const struct roster *roster, pid_t pid)
+{
+    for (guint i = 0; i < roster->processes->len; i++) {
+        struct process *process = roster->processes->pdata[i];
+        if (target_pid(process->image->target) == pid && !process->ended && !process->dismissed)
+            return process;
+    }
+    return NULL;
+}
+
+/* One that is exiting stays until it has, so that the reports keep its last state. */
+void roster_dismiss(struct roster *roster, pid_t pid)
+{
+    struct process *process = roster->stopped ? NULL : roster_find(roster, pid);
+    if (process && !target_has_exited(process->image->target) &&
+        target_living_thread(process->image->target))
+        dismiss(process);
+}
+
+enum level roster_level(const struct roster *roster)
+{
+    return roster->options.level;
+}
+
 bool roster_set_level(struct roster *roster, pid_t pid, enum level level, GError **error)
 {
     if (level == LEVEL_MINIMAL && !probes_hook_faults(roster->options.probes, true, error))
         return false;
     if (!pid)
         roster->options.level = level;
-    bool succeeded = true, needs_faults = roster->options.level == LEVEL_MINIMAL;
+    bool succeeded = true;
     for (guint i = 0; i < roster->processes->len; i++) {
         struct process *process = roster->processes->pdata[i];
         if (process->started && (!pid || pid == (pid_t)process->state->pid))
             succeeded &= process_set_level(process, level, succeeded ? error : NULL);
-        needs_faults |= process->level == LEVEL_MINIMAL;
     }
-    probes_hook_faults(roster->options.probes, needs_faults, NULL);
+    unhook_unused_faults(roster);
     return succeeded;
 }
 

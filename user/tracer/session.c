@@ -33,8 +33,10 @@ static bool open_target(GPtrArray *targets, pid_t pid, GError **error)
     return target;
 }
 
-static bool open_targets(const struct session *session, GPtrArray *targets, GError **error)
+static bool open_targets(struct session *session, GPtrArray *targets, GError **error)
 {
+    if (session->config->scope.kind != SCOPE_NONE)
+        return (session->scout = scout_new(session->config, error));
     if (session->launch)
         return open_target(targets, launch_pid(session->launch), error);
     const GArray *pids = session->config->pids;
@@ -129,6 +131,8 @@ bool session_open(struct session *session, const struct config *config,
                                                                   targets->pdata[i], error))
             return false;
     }
+    if (session->scout)
+        scout_start(session->scout, session->loop, session->roster, session->reporter);
     return true;
 }
 
@@ -137,6 +141,7 @@ void session_close(struct session *session)
     if (session->roster)
         roster_stop(session->roster);
     g_clear_pointer(&session->reporter, reporter_stop);
+    g_clear_pointer(&session->scout, scout_free);
     g_clear_pointer(&session->roster, roster_free);
     g_clear_pointer(&session->web, web_close);
     g_clear_pointer(&session->launch, launch_free);

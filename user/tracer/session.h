@@ -6,6 +6,7 @@
 #include "serve/web.h"
 #include "tracer/launch.h"
 #include "tracer/roster.h"
+#include "tracer/scout.h"
 
 struct session {
     const struct config *config;
@@ -19,6 +20,7 @@ struct session {
     struct registry *registry;
     struct reporter *reporter;
     struct roster *roster;
+    struct scout *scout;     /* or NULL */
     struct web *web;         /* or NULL */
     struct control *control; /* the caller opens it */
 };

@@ -136,7 +136,7 @@ static void on_process_exit(bool was_launched, void *context)
     struct tracer *tracer = context;
     guint left = roster_processes(tracer->session.roster)->len;
     tracer->command_ended |= was_launched;
-    if (!left)
+    if (!left && !tracer->session.scout)
         finish(tracer);
     else if (was_launched)
         text_message("nmt-bpf: the command has ended; tracing its children until they do, or "
@@ -215,6 +215,10 @@ static void open_control(struct tracer *tracer)
 static void announce(const struct tracer *tracer, const struct snapshot *first)
 {
     const struct config *config = tracer->session.config;
+    if (tracer->session.scout) {
+        scout_announce(tracer->session.scout);
+        return;
+    }
     g_autoptr(GString) who = g_string_new(NULL);
     if (tracer->session.launch)
         g_string_printf(who, "pid %d (%s)", launch_pid(tracer->session.launch), config->launch[0]);
