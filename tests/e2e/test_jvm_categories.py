@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import signal
 
 from support.java import JavaTestCase, on_every_jdk, parse_nmt
 
@@ -28,6 +29,19 @@ def figures(process):
 def details(process, name):
     lines = process.category(name)["details"]
     return {line["label"]: (line["bytes"], line["count"]) for line in lines}
+
+
+def layout(text, heading):
+    """The lines from a heading to the next category, without figures. It leaves out what only one
+    side has: our resident sizes, and jcmd's peaks and use of metaspace."""
+    block = text[text.index(heading) + len(heading) :].split("\n-")[0]
+    block = re.sub(r" \((at peak|peak=.*)\)|, (at peak|peak=[^)\n]*)", "", block)
+    theirs_alone = r"\(  +(Metadata|Class space|reserved|used|free|waste)|arena=0KB"
+    return [
+        re.sub(r"\d+", "N", line).rstrip()
+        for line in block.splitlines()
+        if not re.search(f"resident=|{theirs_alone}", line)
+    ]
 
 
 @on_every_jdk(globals())
@@ -98,16 +112,21 @@ class Categories:
             self.assertIn(owner, text)
 
     def test_the_nmt_format_reads_as_jcmds_does(self):
-        target = self.start(*self.leaks(NMT_ON))
-        tracer = self.attach(target, "--level", "summary", format="nmt")
+        target, tracer = self.launch(self.leaks(*STEADY, NMT_ON), "--level=summary", format="nmt")
         target.step("done")
-        theirs = self.jcmd(target.pid)
-        tracer.stop()
+        original = self.jcmd_text(target.pid)
+        tracer.child.signal(signal.SIGUSR1)
+        tracer.output.find(lambda line: line.startswith("Conclusion"), "a report came")
         text = tracer.output.text
-        ours = parse_nmt(text)
-        self.assert_close(ours, theirs, {"Java Heap"})
-        self.assertEqual(ours["Class"]["classes"], theirs["Class"]["classes"])
-        self.assertIn("(threads #" if self.version >= 21 else "(thread #", text)
+        ours, theirs = parse_nmt(text), parse_nmt(original)
+
+        self.assertEqual(layout(text, "Native Memory Tracking:"), layout(original, "Tracking:"))
+        for name in "Java Heap", "Class", "Thread", "Code", "Symbol":
+            self.assertEqual(layout(text, f" {name} ("), layout(original, f" {name} ("))
+        self.assertEqual([n for n in ours if n in theirs], [n for n in theirs if n in ours])
+        for name, part in ("Symbol", "malloc"), ("Symbol", "arena"), ("Code", "mmap"):
+            self.assertAlmostEqual(ours[name][part], theirs[name][part], delta=32 << 10)
+        self.assertAlmostEqual(ours["Thread"]["thread"], theirs["Thread"]["thread"], delta=1)
         self.assertIn("(direct buffers=3072KB #1)", text)
         total = int(re.findall(r"Total: reserved=(\d+)KB", text)[0]) << 10
         added = sum(category["reserved"] for category in ours.values())

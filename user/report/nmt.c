@@ -2,7 +2,7 @@
  * category, and expect the categories to add up to Total. */
 #include "report/nmt_parts.h"
 
-#include "analysis/diff.h"
+#include "analysis/categories.h"
 #include "base/sampling.h"
 #include "base/text.h"
 #include "report/remarks.h"
@@ -90,13 +90,15 @@ static void write_total(const struct nmt_page *page, const GArray *pairs)
     }
     fputs("Total: ", page->out);
     write_usage(page, now.usage, before.usage);
-    fprintf(page->out, "\n       malloc: %s %s\n       mmap:   ",
-            nmt_size(page, now.malloc_bytes, before.malloc_bytes).text,
-            nmt_count(page, now.malloc_count, before.malloc_count).text);
-    write_usage(page, mapped_part(&now), mapped_part(&before));
+    if (page->dialect->splits_total) {
+        fprintf(page->out, "\n       malloc: %s %s\n       mmap:   ",
+                nmt_size(page, now.malloc_bytes, before.malloc_bytes).text,
+                nmt_count(page, now.malloc_count, before.malloc_count).text);
+        write_usage(page, mapped_part(&now), mapped_part(&before));
+    }
     fputs("\n       rss:    ", page->out);
     write_residency(page, now.usage, before.usage);
-    fputs("\n\n", page->out);
+    fputs(page->dialect->splits_total ? "\n\n" : "\n", page->out);
 }
 
 static struct category_detail find_detail(const GArray *details, const char *label)
@@ -107,19 +109,67 @@ static struct category_detail find_detail(const GArray *details, const char *lab
     return (struct category_detail){0};
 }
 
-static void write_details(const struct nmt_page *page, const struct category_pair *pair)
+static void write_kinds_of_class(const struct nmt_page *page, const struct category_pair *pair)
+{
+    uint64_t now = find_detail(pair->now.details, DETAIL_ARRAY_CLASSES).count;
+    uint64_t before = find_detail(pair->before.details, DETAIL_ARRAY_CLASSES).count;
+    fprintf(page->out, UNDER_CATEGORY "(  instance classes %s, array classes %s)\n",
+            nmt_count(page, find_detail(pair->now.details, DETAIL_CLASSES).count - now,
+                      find_detail(pair->before.details, DETAIL_CLASSES).count - before)
+                .text,
+            nmt_count(page, now, before).text);
+}
+
+/* jcmd has its counts at the head of a category, and its other sizes at the foot. */
+static void write_details(const struct nmt_page *page, const struct category_pair *pair, bool sized)
 {
     for (guint i = 0; pair->now.details && i < pair->now.details->len; i++) {
         struct category_detail now = g_array_index(pair->now.details, struct category_detail, i);
         struct category_detail before = find_detail(pair->before.details, now.label);
+        if (sized != (now.bytes || before.bytes))
+            continue;
+        if (strcmp(now.label, DETAIL_ARRAY_CLASSES) == 0) {
+            write_kinds_of_class(page, pair);
+            continue;
+        }
         g_autofree char *label = text_printable(now.label);
         fprintf(page->out, UNDER_CATEGORY "(%s", label);
-        if (now.bytes || before.bytes)
+        if (sized)
             fprintf(page->out, "=%s", nmt_size(page, now.bytes, before.bytes).text);
         if (now.count || before.count)
             fprintf(page->out, " %s", nmt_count(page, now.count, before.count).text);
         fputs(")\n", page->out);
     }
+}
+
+static uint64_t malloc_outside_arenas(const struct category *category)
+{
+    return minus_or_zero(category->malloc_bytes,
+                         find_detail(category->details, DETAIL_ARENA).bytes);
+}
+
+static void write_malloc(const struct nmt_page *page, const struct category_pair *pair,
+                         const char *name)
+{
+    uint64_t now = malloc_outside_arenas(&pair->now), before = malloc_outside_arenas(&pair->before);
+    if (!now && !before)
+        return;
+    fprintf(page->out, UNDER_CATEGORY "(malloc=%s ", nmt_size(page, now, before).text);
+    if (page->dialect->tags_every_malloc)
+        fprintf(page->out, "%s=%s ", page->dialect->tag_word, name);
+    fprintf(page->out, "%s)\n",
+            nmt_count(page, pair->now.malloc_count, pair->before.malloc_count).text);
+}
+
+static void write_mapped(const struct nmt_page *page, const struct category_pair *pair,
+                         const char *label)
+{
+    struct usage now = mapped_part(&pair->now), before = mapped_part(&pair->before);
+    if (!now.reserved && !before.reserved)
+        return;
+    fprintf(page->out, UNDER_CATEGORY "(%s: ", label);
+    write_usage(page, now, before);
+    fputs(")\n", page->out);
 }
 
 static void write_category(const struct nmt_page *page, const struct category_pair *pair)
@@ -133,23 +183,22 @@ static void write_category(const struct nmt_page *page, const struct category_pa
     write_usage(page, now->usage, before->usage);
     fputs(")\n", out);
 
-    write_details(page, pair);
-    if (now->malloc_bytes || before->malloc_bytes)
-        fprintf(out, UNDER_CATEGORY "(malloc=%s %s)\n",
-                nmt_size(page, now->malloc_bytes, before->malloc_bytes).text,
-                nmt_count(page, now->malloc_count, before->malloc_count).text);
+    bool is_stacks = strcmp(name, CATEGORY_THREAD) == 0;
+    write_details(page, pair, false);
+    if (is_stacks)
+        write_mapped(page, pair, "stack");
+    write_malloc(page, pair, name);
+    if (!is_stacks)
+        write_mapped(page, pair, "mmap");
+    write_details(page, pair, true);
     uint64_t margin = sampling_margin(now->malloc_bytes, now->malloc_variance);
     if (margin)
         fprintf(out, UNDER_CATEGORY "(margin=%s)\n", nmt_size(page, margin, margin).text);
-    if (mapped_part(now).reserved || mapped_part(before).reserved) {
-        fprintf(out, UNDER_CATEGORY "(%s: ", strcmp(name, CATEGORY_THREAD) == 0 ? "stack" : "mmap");
-        write_usage(page, mapped_part(now), mapped_part(before));
-        fputs(")\n", out);
-    }
     fputs(UNDER_CATEGORY "(", out);
     write_residency(page, now->usage, before->usage);
     fputs(now->resident_estimated && !now->estimated ? ", estimated)\n" : ")\n", out);
-    fputs(now->estimated ? UNDER_CATEGORY "(all figures estimated)\n \n" : " \n", out);
+    fprintf(out, "%s%s\n", now->estimated ? UNDER_CATEGORY "(all figures estimated)\n" : "",
+            page->dialect->gap);
 }
 
 static bool category_is_visible(const struct nmt_page *page, const struct category *category)
@@ -184,13 +233,14 @@ static void write_process(const struct nmt_page *page, const struct snapshot *sn
     const struct process_snapshot *before =
         page->is_diff ? diff_find_process(options->baseline, process, options->pair_by_name) : NULL;
     fprintf(page->out, "%d:\n\nNative Memory Tracking:\n\n", process->pid);
-    if (page->scale > 1)
+    if (page->scale > 1 && page->dialect->splits_total)
         fprintf(page->out, "(Omitting categories weighting less than 1%s)\n\n",
                 units_scale_name(page->scale));
     if (page->is_diff && !before)
         fputs("(Not in the baseline, so every figure counts as new)\n\n", page->out);
 
     g_autoptr(GArray) pairs = diff_categories(before, process);
+    nmt_order_categories(process, pairs);
     write_total(page, pairs);
     for (guint i = 0; i < pairs->len; i++) {
         const struct category_pair *pair = &g_array_index(pairs, struct category_pair, i);
@@ -207,7 +257,10 @@ static void write_process(const struct nmt_page *page, const struct snapshot *sn
 
 void nmt_write(FILE *out, const struct snapshot *snapshot, const struct report_options *options)
 {
-    struct nmt_page page = {out, options->scale ? options->scale : KB, options->baseline != NULL};
-    for (guint i = 0; i < snapshot->processes->len; i++)
-        write_process(&page, snapshot, snapshot->processes->pdata[i], options);
+    for (guint i = 0; i < snapshot->processes->len; i++) {
+        const struct process_snapshot *process = snapshot->processes->pdata[i];
+        struct nmt_page page = {out, options->scale ? options->scale : KB,
+                                options->baseline != NULL, nmt_dialect_of(process)};
+        write_process(&page, snapshot, process, options);
+    }
 }

@@ -1,7 +1,6 @@
 /* What `VM.native_memory detail` adds to the summary: the virtual memory map, and the sites. */
 #include "report/nmt_parts.h"
 
-#include "analysis/diff.h"
 #include "analysis/rank.h"
 #include "base/sampling.h"
 #include "base/text.h"
@@ -65,18 +64,20 @@ static void write_figures(const struct nmt_page *page, const struct site_pair *p
     const struct site_figures *now = &pair->now, *before = &pair->before;
     g_autofree char *category = text_printable(site->category ? site->category : CATEGORY_UNKNOWN);
     struct figure live = nmt_size(page, now->live_bytes, before->live_bytes);
+    bool wrapped = page->dialect->tags_every_malloc && site->kind != SITE_MMAP && !page->is_diff;
     if (site->kind == SITE_MMAP)
         fprintf(page->out, UNDER_STACK "(mmap: reserved=%s, committed=%s Type=%s)", live.text,
                 nmt_size(page, now->usage.committed, before->usage.committed).text, category);
     else
-        fprintf(page->out, UNDER_STACK "(%s=%s type=%s %s)", site_kind_name(site->kind), live.text,
-                category, nmt_count(page, now->live_count, before->live_count).text);
+        fprintf(page->out, UNDER_STACK "%s(%s=%s %s=%s %s)", wrapped ? "(" : "",
+                site_kind_name(site->kind), live.text, page->dialect->tag_word, category,
+                nmt_count(page, now->live_count, before->live_count).text);
 
     if (!page->is_diff && site->live_bytes >= site->peak_bytes)
         fputs(" (at peak)", page->out);
     else if (!page->is_diff)
         fprintf(page->out, " (peak=%s)", nmt_size(page, site->peak_bytes, 0).text);
-    fprintf(page->out, "\n" UNDER_STACK "(resident=%s",
+    fprintf(page->out, "%s\n" UNDER_STACK "(resident=%s", wrapped ? ")" : "",
             nmt_size(page, now->usage.resident, before->usage.resident).text);
 }
 

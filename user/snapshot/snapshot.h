@@ -27,6 +27,9 @@ struct usage {
 #define DETAIL_ARENA "arena"
 /* Threads whose stacks stay mapped until someone joins them. */
 #define DETAIL_UNJOINED "exited, never joined"
+/* A JVM's classes, and how many of them are of arrays. */
+#define DETAIL_CLASSES "classes"
+#define DETAIL_ARRAY_CLASSES "array classes"
 
 /* One more line under a category, such as its threads or its direct buffers. */
 struct category_detail {

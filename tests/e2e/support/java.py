@@ -50,11 +50,14 @@ class JavaTestCase(TestCase):
         options += ("-XX:MaxDirectMemorySize=2g", f"-agentpath:{PROGRAMS}/libagent.so")
         return self.java(*options, "Leaks", library, buffer)
 
-    def jcmd(self, pid: int) -> dict[str, dict[str, int]]:
+    def jcmd_text(self, pid: int) -> str:
         small = "-J-XX:+UseSerialGC", "-J-XX:TieredStopAtLevel=1"
         done = self.run_command(self.jdk / "bin/jcmd", *small, pid, "VM.native_memory", "summary")
         self.assertIn("Total:", done.stdout)
-        categories = parse_nmt(done.stdout)
+        return done.stdout
+
+    def jcmd(self, pid: int) -> dict[str, dict[str, int]]:
+        categories = parse_nmt(self.jcmd_text(pid))
         # The buffer that holds this very answer is gone by the time that we look.
         for key in ("reserved", "committed", "malloc") if self.version >= 21 else ():
             categories["Internal"][key] -= 1 << 20

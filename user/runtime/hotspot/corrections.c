@@ -110,7 +110,9 @@ void corrections_apply(const struct findings *findings, const struct vm *vm, str
     uint64_t overhead = findings->nmt_overhead;
     blocks_add_up(findings, vm, ledger, process, &totals);
     if (findings->classes)
-        categories_detail(process, NMT_CLASS, "classes", 0, findings->classes);
+        categories_detail(process, NMT_CLASS, DETAIL_CLASSES, 0, findings->classes);
+    if (findings->array_classes)
+        categories_detail(process, NMT_CLASS, DETAIL_ARRAY_CLASSES, 0, findings->array_classes);
     if (process->threads)
         categories_detail(process, CATEGORY_THREAD, vm->version >= 21 ? "threads" : "thread", 0,
                           process->threads);

@@ -21,8 +21,9 @@ void findings_read(struct findings *findings, const struct vm *vm, struct survey
     findings->ranges = ranges_label(vm, survey);
     threads_label(vm, survey);
     arenas_read(findings->arenas, vm, survey);
-    findings->classes = vm_static(vm, "ClassLoaderDataGraph::_num_instance_classes", 4) +
-                        vm_static(vm, "ClassLoaderDataGraph::_num_array_classes", 4);
+    findings->array_classes = vm_static(vm, "ClassLoaderDataGraph::_num_array_classes", 4);
+    findings->classes =
+        vm_static(vm, "ClassLoaderDataGraph::_num_instance_classes", 4) + findings->array_classes;
     uint64_t level = vm_static(vm, "MemTracker::_tracking_level", 4);
     if (level == NMT_SUMMARY || level == NMT_DETAIL)
         findings->nmt_overhead = NMT_HEADER + (vm->version >= 17 ? NMT_FOOTER : 0);
