@@ -182,7 +182,8 @@ static __always_inline int on_return(struct pt_regs *regs)
     if (!find_caller(&caller, WATCH_CALLS))
         return 0;
     count_trap(&caller);
-    end_call(&caller, regs, arch_user_registers(regs).sp - 8, arch_result(regs), START_AFTER_CALL);
+    end_call(&caller, regs, arch_user_registers(regs).sp - PUSHED_BY_CALL, arch_result(regs),
+             START_AFTER_CALL);
     return 0;
 }
 

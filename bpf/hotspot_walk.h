@@ -1,4 +1,4 @@
-/* The steps of walk.h over HotSpot's frames on x86-64. They need no frame pointer in compiled code,
+/* The steps of walk.h over HotSpot's frames. They need no frame pointer in compiled code,
  * and no help from the VM's own record of the last Java frame: the native frames below give back
  * both sp and fp. */
 #pragma once
@@ -43,7 +43,7 @@ WALK_INLINE void hotspot_step_interpreted(struct walker *walker, union interpret
 
     /* An adapter may have grown a compiled caller's frame; this is its sp from before that. */
     __u64 sender_sp = walker_read(walker, fp - SENDER_SP_SLOT * 8L);
-    walk->fp.saved_at = fp;
+    arch_note_frame_record(walk, fp + 16);
     walk_return(walker, fp + 16);
     walk->sp = sender_sp;
 }
@@ -66,13 +66,15 @@ WALK_INLINE void hotspot_step_compiled(struct walker *walker, union compiled_rul
 
     __u64 base = walk->sp + rule.frame_words * 8L;
     if (rule.frame_words > 1)
-        walk->fp.saved_at = base - 16;
+        arch_note_frame_record(walk, base);
+    else
+        base = rule.frame_words ? walk->sp + PUSHED_BY_CALL : 0;
     walk_return(walker, base);
 }
 
 WALK_INLINE void hotspot_step(struct walker *walker, union rule rule)
 {
-    walk_note_slot(&walker->walk.bx, SLOT_LOST, 0);
+    arch_enter_foreign_frame(&walker->walk);
     if (rule.kind == RULE_INTERPRETED)
         hotspot_step_interpreted(walker, (union interpreted_rule){.rule = rule});
     else

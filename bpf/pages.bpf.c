@@ -31,3 +31,12 @@ int BPF_PROG(fault_in_kernel, unsigned long address)
         on_fault(address, ctx);
     return 0;
 }
+
+/* Where the kernel has no such tracepoints, as on arm64. A fault that brings no page in is not
+ * counted, and one in user code has no kernel frames. */
+SEC("perf_event")
+int counted_fault(struct bpf_perf_event_data *event)
+{
+    on_fault(event->addr, event);
+    return 0;
+}

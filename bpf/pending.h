@@ -25,19 +25,19 @@ static __always_inline void forget_calls_below(struct thread_state *thread, __u6
     }
 }
 
-/* Whether the code at sp runs for a return-probed call on the heap. Only a call that is still
- * running has the kernel's trampoline in place of its return address, unless a signal handler has
- * jumped out of it. So deeper calls stand on their own once a handler has run. */
+/* Whether the code at sp runs for a return-probed call on the heap. A signal handler may have
+ * jumped out of one that looks as if it were running, so deeper calls stand on their own once a
+ * handler has run. They do in case of doubt too, and the outer call then allows for them. */
 SUBPROGRAM bool is_inside_call(struct thread_state *thread, __u64 sp, __u8 heap)
 {
     forget_calls_below(thread, sp);
     struct pending_call *call = innermost_call(thread);
     if (!call || !call->has_return_probe)
         return false;
-    __u64 return_address = 0;
-    bpf_probe_read_user(&return_address, sizeof return_address, (void *)call->sp);
-    if (return_address == return_trampoline())
+    enum call_progress progress = arch_call_progress(call->sp, return_trampoline());
+    if (progress == CALL_RUNNING)
         return call->heap == heap && (!call->interrupted || sp == call->sp);
-    thread->depth--;
+    if (progress == CALL_ABANDONED)
+        thread->depth--;
     return false;
 }

@@ -94,9 +94,11 @@ WALK_INLINE union rule walker_rule(struct walker *walker, __u64 address)
 
 WALK_INLINE void walker_load_hijacked(struct walker *walker)
 {
-    struct return_instance *pending = bpf_get_current_task_btf()->utask->return_instances;
-    /* A load through a null kernel pointer gives 0, so the list's end needs no test. */
-    for (int i = 0; i < MAX_HIJACKED; i++) {
+    /* A load through a null kernel pointer would give 0, but on arm64 by way of a page fault. */
+    struct uprobe_task *task = bpf_get_current_task_btf()->utask;
+    struct return_instance *pending = task ? task->return_instances : NULL;
+    __builtin_memset(walker->walk.hijacked, 0, sizeof walker->walk.hijacked);
+    for (int i = 0; pending && i < MAX_HIJACKED; i++) {
         walker->walk.hijacked[i] =
             (struct hijacked_return){pending->stack, pending->orig_ret_vaddr};
         pending = pending->next;
@@ -105,7 +107,8 @@ WALK_INLINE void walker_load_hijacked(struct walker *walker)
 
 static __always_inline __u64 return_trampoline(void)
 {
-    return bpf_get_current_task_btf()->mm->uprobes_state.xol_area->vaddr;
+    struct xol_area *area = bpf_get_current_task_btf()->mm->uprobes_state.xol_area;
+    return area ? area->vaddr : 0;
 }
 
 struct walk_context {
@@ -251,7 +254,7 @@ SUBPROGRAM void hash_kernel_frames(struct walker *walker)
 enum walk_start {
     START_AT_INSTRUCTION,
     START_AFTER_CALL,
-    START_AT_RETURN, /* the return address is on top of the stack */
+    START_AT_RETURN, /* the return address is where the call left it */
 };
 
 /* Pass the probe's context as kernel_context to put the kernel's frames above the user's. */
@@ -282,8 +285,9 @@ static __always_inline __u64 find_site(const struct caller *caller, struct site_
     walk->depth = walk->epoch = 0;
     walk->status = WALK_RUNNING;
     walk->guessed = false;
+    arch_begin_walk(walk);
     if (start == START_AT_RETURN)
-        walk_return(walker, walk->sp + 8);
+        walk_return(walker, walk->sp + PUSHED_BY_CALL);
     if (kernel_context) {
         long size =
             bpf_get_stack(kernel_context, site->kernel_frames, sizeof site->kernel_frames, 0);
@@ -292,7 +296,6 @@ static __always_inline __u64 find_site(const struct caller *caller, struct site_
     }
 
     __u64 id = identify_site(caller, walker);
-    barrier();
-    walker->claimed = 0;
+    arch_release(&walker->claimed);
     return id;
 }

@@ -19,12 +19,6 @@ WALK_INLINE __u64 walker_peek(struct walker *walker, __u64 address);
 WALK_INLINE union rule walker_rule(struct walker *walker, __u64 address);
 WALK_INLINE void walker_load_hijacked(struct walker *walker);
 
-/* Where x86-64's signal frame keeps the interrupted registers, from the handler's return. */
-#define SIGNAL_FP 120
-#define SIGNAL_BX 128
-#define SIGNAL_SP 160
-#define SIGNAL_PC 168
-
 #define MAX_GUESSED_FRAME_SIZE 1048576
 
 WALK_INLINE __u64 walk_register(struct walker *walker, struct saved_register *saved)
@@ -44,6 +38,8 @@ WALK_INLINE void walk_note_slot(struct saved_register *saved, __s8 slot, __u64 b
         saved->saved_at = base + slot * 8L;
 }
 
+#include "arch_walk.h"
+
 WALK_INLINE void walk_append(struct walker *walker, __u64 address, __u64 extra)
 {
     struct walk *walk = &walker->walk;
@@ -56,12 +52,12 @@ WALK_INLINE void walk_append(struct walker *walker, __u64 address, __u64 extra)
 WALK_INLINE void walk_return(struct walker *walker, __u64 base)
 {
     struct walk *walk = &walker->walk;
-    __u64 address = base > walk->sp ? walker_read(walker, base - 8) : 0;
+    __u64 address = arch_take_return_address(walker, base);
     if (address && address == walk->trampoline) {
         walker_load_hijacked(walker);
         address = 0;
         for (int i = 0; i < MAX_HIJACKED; i++) {
-            if (walk->hijacked[i].slot == base - 8) {
+            if (walk->hijacked[i].entry_sp == base - PUSHED_BY_CALL) {
                 address = walk->hijacked[i].address;
                 break;
             }
@@ -94,7 +90,7 @@ WALK_INLINE __u64 walk_base_from_register(struct walker *walker, union rule rule
     }
     if (rule.kind == RULE_GUESS) {
         walk->guessed = true;
-        if (from % 8 || from - walk->sp > MAX_GUESSED_FRAME_SIZE)
+        if (from % 8 || from - LOWEST_FRAME_RECORD - walk->sp > MAX_GUESSED_FRAME_SIZE)
             return 0;
     }
     return *origin;
@@ -125,6 +121,7 @@ WALK_INLINE void walk_step(struct walker *walker)
         __u64 base = walk->sp + rule.offset, origin = base;
         if (rule.kind != RULE_SP)
             base = walk_base_from_register(walker, rule, &origin);
+        arch_place_frame(walker, rule, &base, &origin);
         walk_note_slot(&walk->fp, rule.fp_slot, origin);
         walk_note_slot(&walk->bx, rule.bx_slot, origin);
         walk_return(walker, base);

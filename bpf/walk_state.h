@@ -2,6 +2,8 @@
  * finish travels to user space in this form and goes on there. */
 #pragma once
 
+#include "abi.h"
+
 #include <linux/types.h>
 
 #define MAX_FRAMES 512
@@ -9,7 +11,7 @@
 
 enum rule_kind {
     RULE_UNKNOWN,
-    /* The frame's base, just above its return address, is a register plus the offset... */
+    /* The frame's base, which was its caller's sp, is a register plus the offset... */
     RULE_SP,
     RULE_FP,
     RULE_BX,
@@ -31,8 +33,8 @@ enum rule_kind {
 union rule {
     struct {
         __u8 kind;
-        __s8 fp_slot, bx_slot; /* where the caller's registers are, in words from the base */
-        __u8 unused;
+        __s8 fp_slot, bx_slot;    /* where the caller's registers are, in words from the base */
+        __u8 slots_from_register; /* ...or from the register, as in a large frame of arm64 */
         __s32 offset;
     };
     __u64 bits;
@@ -89,7 +91,7 @@ struct saved_register {
 
 /* A return address that a return probe has replaced with the kernel's trampoline. */
 struct hijacked_return {
-    __u64 slot, address;
+    __u64 entry_sp, address;
 };
 
 struct walk {
@@ -104,4 +106,12 @@ struct walk {
     __u32 epoch; /* of a runtime's frames; 0 before the first that needs one */
     __u8 status;
     __u8 guessed;
+    struct arch_walk arch;
+};
+
+/* What can be told of a call whose return address was replaced. */
+enum call_progress {
+    CALL_RUNNING,
+    CALL_ABANDONED,
+    CALL_IN_DOUBT,
 };

@@ -150,6 +150,10 @@ struct task_struct {
     struct thread_struct thread;
 };
 
+struct bpf_perf_event_data {
+    __u64 addr;
+};
+
 struct linux_binprm;
 
 #pragma clang attribute pop

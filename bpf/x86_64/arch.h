@@ -2,6 +2,7 @@
 #pragma once
 
 #include "vmlinux.h"
+#include "walk_state.h"
 
 #include <bpf/bpf_helpers.h>
 
@@ -17,7 +18,6 @@ enum system_call {
     CALL_NUMBER_pkey_mprotect = 329,
 };
 
-#define RED_ZONE 128
 #define ZERO_FLAG 0x40
 #define TS_COMPAT 0x2
 
@@ -90,4 +90,23 @@ static __always_inline __u64 arch_thread_pointer(const struct task_struct *task)
 static __always_inline bool arch_is_user_address(__u64 address)
 {
     return (__s64)address >= 0;
+}
+
+static __always_inline void arch_begin_walk(struct walk *walk)
+{
+}
+
+/* Clears the word after all earlier stores. */
+static __always_inline void arch_release(__u32 *claimed)
+{
+    barrier();
+    *claimed = 0;
+}
+
+/* Only a call that is still running has the trampoline in place of its return address. */
+static __always_inline enum call_progress arch_call_progress(__u64 entry_sp, __u64 trampoline)
+{
+    __u64 return_address = 0;
+    bpf_probe_read_user(&return_address, sizeof return_address, (void *)entry_sp);
+    return return_address == trampoline ? CALL_RUNNING : CALL_ABANDONED;
 }

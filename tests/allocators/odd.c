@@ -17,10 +17,21 @@ void *loop_malloc(size_t size);
 void loop_free(void *block);
 
 #define FUNCTION(name, code)                                                          \
-    __asm__(".pushsection .text; .globl " #name "; .type " #name ", @function;" #name \
+    __asm__(".pushsection .text; .globl " #name "; .type " #name ", %function;" #name \
             ": .cfi_startproc;" code "; .cfi_endproc; .size " #name ", . - " #name    \
             "; .popsection")
 
+#ifdef __aarch64__
+/* A return probe set at the call would change a link register that has been saved already. */
+FUNCTION(call_first_malloc, "bti c; str x30, [sp, #-16]!; .cfi_adjust_cfa_offset 16;"
+                            ".cfi_offset 30, -16; bl take; ldr x30, [sp], #16; ret");
+FUNCTION(call_first_free, "str x30, [sp, #-16]!; mov x0, #0; bl take; ldr x30, [sp], #16; ret");
+
+/* A probe at the branch would be passed a hundred times, and see another argument each time. */
+#define LOOP "mov w9, #100; 1: subs w9, w9, #1; b.eq 2f; add x0, x0, #1; b 1b; 2:"
+FUNCTION(loop_malloc, LOOP "b take");
+FUNCTION(loop_free, LOOP "ret");
+#else
 /* A return probe set at the call would replace the wrong word of the stack. */
 FUNCTION(call_first_malloc, "sub $8, %rsp; .cfi_adjust_cfa_offset 8; call take;"
                             "add $8, %rsp; .cfi_adjust_cfa_offset -8; ret");
@@ -29,6 +40,7 @@ FUNCTION(call_first_free, "sub $8, %rsp; xor %edi, %edi; call take; add $8, %rsp
 /* A probe at the branch would be passed a hundred times, and see another argument each time. */
 FUNCTION(loop_malloc, "mov $100, %eax; 1: dec %eax; jz 2f; inc %rdi; jmp 1b; 2: jmp take");
 FUNCTION(loop_free, "mov $100, %eax; 1: dec %eax; jz 2f; inc %rdi; jmp 1b; 2: ret");
+#endif
 
 SITE static void *call_first(void)
 {

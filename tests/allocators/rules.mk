@@ -7,12 +7,14 @@ JEMALLOC_ARCHIVE = $(shell $(CC) -print-file-name=libjemalloc_pic.a)
 JEMALLOC_NAMES  := malloc calloc realloc free posix_memalign aligned_alloc memalign valloc \
                    mallocx rallocx xallocx dallocx sdallocx mallctl malloc_usable_size
 
-ALLOCATOR_FIXTURES := $(addprefix $(ALLOCATOR_DIR)/,libshapes.so libshapes-throwing.so libbump.so \
-    libbump-no-free.so prefixed-je_ prefixed-_rjem_ operators-static odd odd-musl-static cgo go)
+ALLOCATOR_FIXTURES := $(addprefix $(ALLOCATOR_DIR)/,libbump.so libbump-no-free.so prefixed-je_ \
+    prefixed-_rjem_ operators-static odd odd-musl-static cgo go \
+    $(if $(filter x86_64,$(ARCH)),libshapes.so libshapes-throwing.so))
 
-programs: $(ALLOCATOR_FIXTURES) $(addprefix $(ALLOCATOR_DIR)/,late aligned operators \
-    operators-jemalloc operators-tcmalloc) $(addprefix $(BUILD)/tests/programs/,counting-musl \
-    many_stacks-musl)
+# Rust is not cross-compiled.
+programs: $(ALLOCATOR_FIXTURES) $(addprefix $(ALLOCATOR_DIR)/,late $(if $(SYSROOT),,aligned) \
+    operators operators-jemalloc operators-tcmalloc) \
+    $(addprefix $(BUILD)/tests/programs/,counting-musl many_stacks-musl)
 $(BUILD)/sanitized/tests/unit/test_allocators: | $(ALLOCATOR_FIXTURES)
 $(BUILD)/sanitized/tests/unit/test_probe_places: | $(filter %.so,$(ALLOCATOR_FIXTURES))
 
@@ -26,12 +28,12 @@ $(ALLOCATOR_DIR)/odd $(ALLOCATOR_DIR)/late: $(ALLOCATOR_DIR)/%: tests/allocators
 	$(ALLOCATOR_CC) $<
 
 $(ALLOCATOR_DIR)/odd-musl-static: tests/allocators/odd.c
-	mkdir -p $(@D) && musl-gcc $(PROGRAM_FLAGS) -static -o $@ $<
+	mkdir -p $(@D) && $(MUSL_CC) $(PROGRAM_FLAGS) -static -o $@ $<
 
 # Debian builds jemalloc without a prefix, so we give it one.
 $(ALLOCATOR_DIR)/prefixed-%: tests/allocators/prefixed.c
 	@mkdir -p $(@D)
-	objcopy -g $(foreach name,$(JEMALLOC_NAMES),--redefine-sym $(name)=$*$(name)) \
+	$(OBJCOPY) -g $(foreach name,$(JEMALLOC_NAMES),--redefine-sym $(name)=$*$(name)) \
 	    $(JEMALLOC_ARCHIVE) $@.a
 	$(ALLOCATOR_CC) -DPREFIX=$* $< $@.a -lm && $(RM) $@.a
 

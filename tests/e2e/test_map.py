@@ -5,7 +5,7 @@ import os
 from support import also_on_guests, proc, wait_until
 from support.memory import MB, MemoryCase, entry_at, figure, rss, total
 
-PAGE = 4096
+PAGE = proc.PAGE
 UNJOINED = "stack of a thread that exited and was never joined"
 
 

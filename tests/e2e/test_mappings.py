@@ -2,7 +2,7 @@
 
 from support import TestCase, also_on_guests, proc
 
-PAGE = 4096
+PAGE = proc.PAGE
 
 # The cases of mappings.c in its order, with the pages that each leaves reserved and committed.
 CASES = {
@@ -75,7 +75,7 @@ class Mappings(TestCase):
         self.assertEqual(process.site("unmap_head", kind="mmap")["resident_bytes"], 0)
         # Three pages, or the huge page that holds them.
         resident = process.site("huge_untouched", kind="mmap")["resident_bytes"]
-        self.assertIn(resident, (3 * PAGE, 512 * PAGE))
+        self.assertIn(resident, (3 * PAGE, PAGE // 8 * PAGE))
 
     @also_on_guests
     def test_kernel_frames_lie_above_the_user_stack(self):

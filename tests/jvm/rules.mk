@@ -1,7 +1,7 @@
 # The Java, JNI and JVMTI programs that tests/e2e/test_jvm*.py trace. They are built once, and run
 # on every JDK from 8 on. `make test-jdks` runs those tests on conda-forge's builds of five JDKs.
 
-DEBIAN_JDK   := /usr/lib/jvm/java-17-openjdk-amd64
+DEBIAN_JDK   := $(firstword $(wildcard /usr/lib/jvm/java-17-openjdk-*64) /usr/lib/jvm/java-17)
 JVM_PROGRAMS := $(BUILD)/tests/programs/jvm
 JNI_FLAGS    := -isystem $(DEBIAN_JDK)/include -isystem $(DEBIAN_JDK)/include/linux
 JDK_VERSIONS := 8 11 17 21 25

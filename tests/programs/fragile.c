@@ -64,13 +64,14 @@ SITE static void deeper(void)
 
 static void long_jumps(void)
 {
-    void *block = keep(malloc(200)), *page = keep((char *)block - (size_t)block % 4096);
+    size_t size = getpagesize();
+    void *block = keep(malloc(200)), *page = keep((char *)block - (size_t)block % size);
     free(block);
-    REQUIRE(signal(SIGSEGV, jump_out) != SIG_ERR && mprotect(page, 4096, PROT_NONE) == 0);
+    REQUIRE(signal(SIGSEGV, jump_out) != SIG_ERR && mprotect(page, size, PROT_NONE) == 0);
     /* More than the 64 pending return probes that the kernel allows a thread. */
     for (int i = 0; i < 100; i++)
         interrupt_malloc();
-    REQUIRE(mprotect(page, 4096, PROT_READ | PROT_WRITE) == 0);
+    REQUIRE(mprotect(page, size, PROT_READ | PROT_WRITE) == 0);
     deeper();
     afterwards();
     keep(NULL);

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#define PAGE ((size_t)4096)
+#define PAGE ((size_t)getpagesize())
 #define FIRST_ZONE ((uintptr_t)1 << 45)
 #define ZONE_BYTES ((size_t)1 << 34)
 #define WRITABLE (PROT_READ | PROT_WRITE)

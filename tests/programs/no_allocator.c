@@ -4,10 +4,17 @@
 
 static void system_call(long number, long first, const void *second, long third)
 {
+#ifdef __aarch64__
+    __asm__ volatile("mov x8, %0; mov x0, %1; mov x1, %2; mov x2, %3; svc #0"
+                     :
+                     : "r"(number), "r"(first), "r"(second), "r"(third)
+                     : "x0", "x1", "x2", "x8", "memory");
+#else
     __asm__ volatile("syscall"
                      : "+a"(number)
                      : "D"(first), "S"(second), "d"(third)
                      : "rcx", "r11", "memory");
+#endif
 }
 
 void _start(void)

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#define PAGE ((size_t)4096)
+#define PAGE ((size_t)getpagesize())
 #define MB ((size_t)1 << 20)
 #define WRITABLE (PROT_READ | PROT_WRITE)
 #define UNJOINED 7

@@ -5,7 +5,11 @@
 PROGRAM_DIR     := $(BUILD)/tests/programs
 PROGRAM_SOURCES := $(wildcard tests/programs/*.c tests/programs/*.cc)
 PROGRAM_HEADERS := $(wildcard tests/programs/*.h)
-PROGRAM_FLAGS    = -O2 -g -fomit-frame-pointer -D_GNU_SOURCE -pthread $(WARNINGS)
+PROGRAM_FLAGS    = -O2 -g -fomit-frame-pointer -D_GNU_SOURCE -pthread $(WARNINGS) $(PROGRAM_FLAGS-$(ARCH))
+# Return addresses are signed, as they are in all of Debian 13.
+PROGRAM_FLAGS-aarch64 := -mbranch-protection=standard
+MUSL_CC         ?= musl-gcc
+OBJCOPY         ?= objcopy
 OWN_FLAGS        = $(shell sed -n 's|^/\* Build flags: \(.*\) \*/$$|\1|p' $<)
 
 PROGRAMS += $(foreach name,$(basename $(notdir $(PROGRAM_SOURCES))),\
@@ -21,7 +25,7 @@ $(PROGRAM_DIR)/lib%.so: tests/programs/lib%.c $(PROGRAM_HEADERS)
 
 $(PROGRAM_DIR)/%-musl: tests/programs/%.c $(PROGRAM_HEADERS)
 	@mkdir -p $(@D)
-	musl-gcc $(PROGRAM_FLAGS) -o $@ $< $(OWN_FLAGS)
+	$(MUSL_CC) $(PROGRAM_FLAGS) -o $@ $< $(OWN_FLAGS)
 
 $(PROGRAM_DIR)/%: tests/programs/%.c $(PROGRAM_HEADERS)
 	@mkdir -p $(@D)

@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define ARCH_LONGEST_INSTRUCTION 15
+#define ARCH_LONGEST_INSTRUCTION 20 /* on any of them */
 #define ARCH_REGISTER_ARGUMENTS 6
 
 typedef uint64_t register_set;

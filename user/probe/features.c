@@ -90,6 +90,8 @@ bool kernel_features_find(struct kernel_features *features, GError **error)
                            "CONFIG_DEBUG_INFO_BTF=y, as those of the major distributions are");
     features->function_hooks = has_function_hooks(kernel);
     features->multi_links = has_multi_links();
+    features->fault_tracepoints =
+        btf__find_by_name_kind(kernel, "btf_trace_page_fault_user", BTF_KIND_TYPEDEF) > 0;
     btf__free(kernel);
     return true;
 }

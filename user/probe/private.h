@@ -8,7 +8,8 @@
 struct probes {
     struct probes_bpf *bpf;
     struct kernel_features features;
-    GThreadPool *closers; /* see uprobes.c */
+    GThreadPool *closers;   /* see uprobes.c */
+    GPtrArray *fault_links; /* or NULL */
 };
 
 /* From Linux 6.6, and so newer than the headers that we may be built with. */

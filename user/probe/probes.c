@@ -51,7 +51,10 @@ static void configure(struct probes *probes, const struct probe_options *options
             bpf_program__set_autoload(program, probes->features.multi_links);
             bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
         } else if (g_str_has_prefix(name, "fault_")) {
+            bpf_program__set_autoload(program, probes->features.fault_tracepoints);
             bpf_program__set_autoattach(program, false);
+        } else if (g_str_equal(name, "counted_fault")) {
+            bpf_program__set_autoload(program, !probes->features.fault_tracepoints);
         }
     }
 }
@@ -90,6 +93,7 @@ struct probes *probes_load(const struct probe_options *options, GError **error)
 
 void probes_free(struct probes *probes)
 {
+    probes_hook_faults(probes, false, NULL);
     probes_bpf__destroy(probes->bpf);
     g_thread_pool_free(probes->closers, FALSE, TRUE);
     g_free(probes);
@@ -134,22 +138,4 @@ void probes_release_slot(struct probes *probes, int slot)
     if (!bpf_map_lookup_elem(slots_by_pid, &state->pid, &listed) && listed == slot)
         bpf_map_delete_elem(slots_by_pid, &state->pid);
     offer_slot(probes, slot);
-}
-
-static bool hook(struct bpf_link **link, const struct bpf_program *program, bool hooked)
-{
-    if (!hooked)
-        g_clear_pointer(link, bpf_link__destroy);
-    else if (!*link)
-        *link = bpf_program__attach(program);
-    return *link || !hooked;
-}
-
-bool probes_hook_faults(struct probes *probes, bool hooked, GError **error)
-{
-    struct probes_bpf *bpf = probes->bpf;
-    if (!hook(&bpf->links.fault_in_user, bpf->progs.fault_in_user, hooked) ||
-        !hook(&bpf->links.fault_in_kernel, bpf->progs.fault_in_kernel, hooked))
-        return fail(error, "cannot watch page faults: %s", g_strerror(errno));
-    return true;
 }

@@ -17,8 +17,9 @@ struct probe_options {
 
 /* What the kernel turned out to allow. */
 struct kernel_features {
-    bool function_hooks; /* else mapping calls are caught by tracepoints on every system call */
-    bool multi_links;    /* else each uprobe has a perf event of its own */
+    bool function_hooks;    /* else mapping calls are caught by tracepoints on every system call */
+    bool multi_links;       /* else each uprobe has a perf event of its own */
+    bool fault_tracepoints; /* else page faults are caught by a perf event on each CPU */
 };
 
 struct probes;

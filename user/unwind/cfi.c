@@ -2,14 +2,12 @@
 
 #include "unwind/epilogue.h"
 
+#include "arch/system_calls.h"
+
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <stdlib.h>
-
-/* DWARF's numbers for x86-64's registers. */
-#define REGISTER_BX 3
-#define REGISTER_FP 6
-#define REGISTER_SP 7
+#include <unistd.h>
 
 /* The dynamic linker's entry code has no call frame information, and is this long at most. */
 #define ENTRY_CODE_SIZE 96
@@ -78,9 +76,10 @@ static void read_base(Dwarf_Frame *frame, union rule *rule)
     }
 }
 
-/* The slot that holds a register, counted from fp or from the frame's base. */
-static int8_t read_slot(Dwarf_Frame *frame, int number, bool from_fp)
+/* The slot that holds a register, counted as the rule has it. */
+static int8_t read_slot(Dwarf_Frame *frame, int number, union rule rule)
 {
+    bool from_fp = rule.kind == RULE_REALIGNED;
     struct expression place;
     if (dwarf_frame_register(frame, number, place.storage, &place.operations, &place.count))
         return SLOT_LOST;
@@ -91,10 +90,17 @@ static int8_t read_slot(Dwarf_Frame *frame, int number, bool from_fp)
     bool usable = from_fp ? last->atom == DW_OP_breg0 + REGISTER_FP && place.count <= 2
                           : last->atom == DW_OP_plus_uconst && place.count == 2 &&
                                 place.operations[0].atom == DW_OP_call_frame_cfa;
-    int64_t offset = (int64_t)last->number;
+    int64_t offset = (int64_t)last->number + (rule.slots_from_register ? rule.offset : 0);
     if (!usable || offset % 8 || offset / 8 < INT8_MIN || offset / 8 >= SLOT_LOST)
         return SLOT_LOST;
     return (int8_t)(offset / 8);
+}
+
+static bool is_undefined(Dwarf_Frame *frame, int number)
+{
+    struct expression place;
+    return !dwarf_frame_register(frame, number, place.storage, &place.operations, &place.count) &&
+           place.count == 0 && place.operations;
 }
 
 static union rule rule_of(Dwarf_Frame *frame)
@@ -103,16 +109,27 @@ static union rule rule_of(Dwarf_Frame *frame)
     int return_register = dwarf_frame_info(frame, NULL, NULL, &is_signal);
     if (is_signal)
         return (union rule){.kind = RULE_SIGNAL};
-    int8_t return_slot = read_slot(frame, return_register, false);
-    if (return_slot == SLOT_UNCHANGED)
+    if (is_undefined(frame, return_register))
         return (union rule){.kind = RULE_OUTERMOST};
 
     union rule rule = {.kind = RULE_CUT};
-    if (return_slot == -1)
+    bool is_linked = return_register == REGISTER_BX;
+    if (is_linked || read_slot(frame, return_register, rule) == -1)
         read_base(frame, &rule);
-    rule.fp_slot = read_slot(frame, REGISTER_FP, rule.kind == RULE_REALIGNED);
-    rule.bx_slot = read_slot(frame, REGISTER_BX, rule.kind == RULE_REALIGNED);
+    /* GCC saves the link register at the bottom of a frame, however large that is. */
+    rule.slots_from_register = is_linked && (read_slot(frame, REGISTER_BX, rule) == SLOT_LOST ||
+                                             read_slot(frame, REGISTER_FP, rule) == SLOT_LOST);
+    rule.fp_slot = read_slot(frame, REGISTER_FP, rule);
+    rule.bx_slot = read_slot(frame, REGISTER_BX, rule);
     return rule;
+}
+
+static bool returns_from_signal(const struct module *module, uint64_t address)
+{
+    uint64_t offset, code;
+    return module_file_offset(module, address, &offset) &&
+           pread(module_fd(module), &code, sizeof code, (off_t)offset) == sizeof code &&
+           code == arch_signal_return_code();
 }
 
 union rule cfi_rule(struct module *module, uint64_t address)
@@ -124,6 +141,8 @@ union rule cfi_rule(struct module *module, uint64_t address)
         free(frame);
         return rule;
     }
+    if (returns_from_signal(module, address + 1))
+        return (union rule){.kind = RULE_SIGNAL};
     if (cfi->entry && address - cfi->entry < ENTRY_CODE_SIZE &&
         g_str_has_prefix(module_name(module), "ld-"))
         return (union rule){.kind = RULE_OUTERMOST};

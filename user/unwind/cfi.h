@@ -5,7 +5,7 @@
 #include "walk_state.h"
 
 #define FRAME_POINTER_RULE \
-    ((union rule){.kind = RULE_GUESS, .fp_slot = -2, .bx_slot = SLOT_LOST, .offset = 16})
+    ((union rule){.kind = RULE_GUESS, .fp_slot = -2, .bx_slot = FRAME_RECORD_BX_SLOT, .offset = 16})
 
 /* The rule for the frame at an address in the module; never RULE_UNKNOWN. The module keeps what
  * was read of it, so only one thread may call this. */

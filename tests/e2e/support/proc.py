@@ -1,7 +1,10 @@
 """The truth about a process, from /proc."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
+
+PAGE = os.sysconf("SC_PAGE_SIZE")
 
 
 class Mapping(NamedTuple):

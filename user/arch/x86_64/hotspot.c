@@ -39,3 +39,8 @@ uint32_t arch_hotspot_prologue_frame_words(const struct vm *vm, uint64_t address
     return target_read_memory(vm->target, address, code, sizeof(code)) &&
            memcmp(code, stack_bang, sizeof(code)) == 0;
 }
+
+uint32_t arch_hotspot_pushed_words(const struct vm *vm G_GNUC_UNUSED, uint64_t pc G_GNUC_UNUSED)
+{
+    return 0;
+}

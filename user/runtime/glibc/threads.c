@@ -2,23 +2,24 @@
  * threads that have exited. The kernel knows where a living thread's is, without stopping it. */
 #include "runtime/glibc/private.h"
 
+#include "abi.h"
+
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#define DESCRIPTOR_ALIGNMENT 64
 #define MIN_STACK_SIZE 16384
 #define MAX_GUARD_SIZE (1 << 20)
 
-/* struct pthread on x86-64. What comes before `rest` is the same from release to release. */
+/* struct pthread. What comes before `rest` is the same from release to release. */
 struct descriptor {
-    uint64_t itself, dtv, itself_again;
-    uint64_t thread_header[85];
+    uint64_t thread_header[GLIBC_THREAD_HEADER_WORDS];
     uint64_t next, previous;
     int32_t tid, unused;
     uint64_t robust_previous, robust_head[3], cleanup[2];
     uint32_t state, flags;
     uint64_t first_keys[64];
-    uint64_t rest[96]; /* somewhere in here: the stack's base, and then its size */
+    uint64_t first_keys_address;
+    uint64_t rest[95]; /* somewhere in here: the stack's base, and then its size */
 };
 
 enum {
@@ -33,13 +34,19 @@ struct search {
     GArray *pending; /* addresses that may be descriptors */
 };
 
+static bool is_descriptor(const struct descriptor *descriptor, uint64_t address)
+{
+    return descriptor->first_keys_address == address + offsetof(struct descriptor, first_keys);
+}
+
 static bool find_stack(const struct survey *survey, const struct descriptor *descriptor,
                        struct label *stack)
 {
+    uint64_t inside = descriptor->first_keys_address;
     for (size_t i = 0; i + 1 < G_N_ELEMENTS(descriptor->rest); i++) {
         uint64_t base = descriptor->rest[i], size = descriptor->rest[i + 1];
-        if (base < descriptor->itself && size >= MIN_STACK_SIZE &&
-            base + size - descriptor->itself < MIN_STACK_SIZE &&
+        if (base < inside && size >= MIN_STACK_SIZE &&
+            base + size - inside < MIN_STACK_SIZE + MAX_TLS_ABOVE_THREAD &&
             maps_find(survey->mappings, base)) {
             stack->start = base;
             stack->end = base + size;
@@ -76,7 +83,7 @@ static void try_descriptor(struct search *search, uint64_t address, pid_t tid)
     if (address % sizeof address || !g_hash_table_add(search->seen, (void *)address))
         return;
     residency_read_some(search->survey->residency, address, &descriptor, sizeof descriptor);
-    if (!address || descriptor.itself != address || descriptor.itself_again != address)
+    if (!is_descriptor(&descriptor, address))
         return;
     label_stack(search, &descriptor, tid);
     uint64_t links[] = {descriptor.next - offsetof(struct descriptor, next),
@@ -95,12 +102,18 @@ static void try_living_thread(struct search *search, pid_t tid)
 /* No living thread need be on the list of those that have exited. */
 static void try_top_of(struct search *search, const struct mapping *stack)
 {
-    uint64_t words[512], start = stack->end - sizeof words;
-    if (!residency_read(search->survey->residency, start, words, sizeof words))
-        return;
-    for (size_t i = 0; i < G_N_ELEMENTS(words); i += DESCRIPTOR_ALIGNMENT / sizeof *words) {
-        if (words[i] == start + i * sizeof *words)
-            try_descriptor(search, words[i], 0);
+    /* Thread-local storage may lie above the descriptor, with pages that were never touched. */
+    uint64_t words[512],
+        lowest = stack->end - (MAX_TLS_ABOVE_THREAD ? MIN_STACK_SIZE : sizeof words);
+    for (uint64_t start = lowest; start < stack->end; start += sizeof words) {
+        if (!residency_read(search->survey->residency, start, words, sizeof words))
+            continue;
+        for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
+            uint64_t address = words[i] - offsetof(struct descriptor, first_keys);
+            if (address + offsetof(struct descriptor, first_keys_address) ==
+                start + i * sizeof *words)
+                try_descriptor(search, address, 0);
+        }
     }
 }
 

@@ -15,7 +15,7 @@ static uint32_t frame_words(const struct vm *vm, const struct blob *blob, uint64
 {
     if (blob->kind == BLOB_METHOD && address < blob->frame_start)
         return arch_hotspot_prologue_frame_words(vm, address);
-    return blob->frame_words;
+    return blob->frame_words + arch_hotspot_pushed_words(vm, address + 1);
 }
 
 uint32_t rules_guard(const struct blob *blob)
@@ -49,7 +49,7 @@ static union rule compiled(const struct vm *vm, const struct blob *blob, uint64_
 
 static union rule by_frame_pointer(enum rule_kind kind)
 {
-    return (union rule){.kind = kind, .fp_slot = -2, .bx_slot = SLOT_LOST, .offset = 16};
+    return (union rule){.kind = kind, .fp_slot = -2, .bx_slot = FRAME_RECORD_BX_SLOT, .offset = 16};
 }
 
 static union rule rule_in(const struct vm *vm, const struct blob *blob, uint64_t address)
