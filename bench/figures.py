@@ -32,6 +32,11 @@ class Figure:
         low, _, high = statistics.quantiles(self.values, method="inclusive")
         return f"{rounded(self.median)} ±{(high - low) / 2 / abs(self.median):.0%}"
 
+    def signed(self) -> str:
+        """The same for a difference, with the spread in its own unit."""
+        low, _, high = statistics.quantiles(self.values * 2, method="inclusive")
+        return f"{self.median:+.1f} ±{(high - low) / 2:.1f}"
+
 
 def interleave(rounds: int, measures: Mapping[str, Callable[[], float]]) -> dict[str, Figure]:
     """Takes each measure once a round. Each round starts one measure further on."""

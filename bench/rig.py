@@ -4,13 +4,15 @@ import json
 import os
 import shutil
 import signal
+import subprocess
+import sysconfig
 import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, Mapping, Sequence
 
-from child import Child
+from child import Child, Failure
 
 SOURCE = Path(__file__).resolve().parent
 PYTHON_WORKLOAD = ["/usr/bin/python3", str(SOURCE / "programs/documents.py")]
@@ -23,15 +25,23 @@ class Settings:
     scale: float
 
 
+def library(name: str) -> Path:
+    return Path("/usr/lib") / sysconfig.get_config_var("MULTIARCH") / name
+
+
 class Workload(Child):
-    """Runs on a copy of libc of its own. A uprobe belongs to a file, so its probes share no
+    """Runs on a copy of its allocator's library. A uprobe belongs to a file, so its probes share no
     instruction with those of any other tool on the machine."""
 
-    def __init__(self, command: Sequence[str | Path], directory: Path) -> None:
-        maps = Path("/proc/self/maps").read_text().split()
-        libc = next(word for word in maps if word.endswith("/libc.so.6"))
-        self.libc = Path(shutil.copy(libc, directory))
-        super().__init__(command, {**os.environ, "LD_LIBRARY_PATH": str(directory)})
+    def __init__(
+        self,
+        command: Sequence[str | Path],
+        directory: Path,
+        env: Mapping[str, str] | None = None,
+        allocator: str = "libc.so.6",
+    ) -> None:
+        self.allocator = Path(shutil.copy(library(allocator), directory))
+        super().__init__(command, {**os.environ, "LD_LIBRARY_PATH": str(directory), **(env or {})})
 
 
 class Tracer(Child):
@@ -39,13 +49,6 @@ class Tracer(Child):
         self.signal(signal.SIGUSR1)
         process: dict[str, Any] = json.loads(self.expect(self.output, "{"))["processes"][0]
         return process
-
-    def link_kind(self) -> str:
-        for descriptor in Path(f"/proc/{self.pid}/fdinfo").iterdir():
-            with suppress(FileNotFoundError):
-                if "probe_multi" in descriptor.read_text():
-                    return "multi"
-        return "perf"
 
 
 class Rig(ExitStack):
@@ -64,8 +67,10 @@ class Rig(ExitStack):
         # Not under /tmp, which may forbid mapping code.
         return Path(self.enter_context(tempfile.TemporaryDirectory(dir=self.settings.build)))
 
-    def workload(self, command: Sequence[str | Path], first_job: str) -> Workload:
-        workload = Workload(command, self.directory())
+    def workload(
+        self, command: Sequence[str | Path], first_job: str, env: Mapping[str, str] | None = None
+    ) -> Workload:
+        workload = Workload(command, self.directory(), env)
         self.callback(workload.close_input)
         workload.time_job(first_job)
         return workload
@@ -73,18 +78,35 @@ class Rig(ExitStack):
     def c_workload(self, first_job: str = "pairs 1") -> Workload:
         return self.workload([self.program("workload")], first_job)
 
-    def tracer(self, workload: Workload, level: str = "detail", interval: str = "2h") -> Tracer:
-        options = ["--format", "json", "--level", level, "--interval", interval]
+    def tracer(
+        self, workload: Workload, *more: str, level: str = "detail", interval: str = "2h"
+    ) -> Tracer:
+        options = ["--format", "json", "--level", level, "--interval", interval, *more]
         tracer = Tracer([self.nmt_bpf, "-p", str(workload.pid), *options])
         self.callback(tracer.interrupt)
         tracer.expect(tracer.errors, "Tracing ")
         return tracer
 
-    def floor(self, workload: Workload, link_kind: str) -> Child:
-        return self._attach([self.program("floor"), link_kind, str(workload.pid), workload.libc])
+    def floor(self, workload: Workload, link_kind: str, *more_functions: str) -> Child:
+        command = [self.program("floor"), link_kind, str(workload.pid), workload.allocator]
+        return self._attach(
+            ["env", f"LD_PRELOAD={library(workload.allocator.name)}", *command, *more_functions]
+        )
+
+    def can_link(self, workload: Workload, link_kind: str) -> bool:
+        try:
+            self.floor(workload, link_kind).interrupt()
+        except Failure:
+            return False
+        return True
+
+    def link_kind(self) -> str:
+        """The one that nmt-bpf uses on this kernel."""
+        check = subprocess.run([self.nmt_bpf, "check"], capture_output=True, text=True)
+        return "multi" if "multi" in check.stdout else "perf"
 
     def bpftrace(self, workload: Workload) -> Child:
-        script = (SOURCE / "memleak.bt").read_text().replace(":LIBC:", f":{workload.libc}:")
+        script = (SOURCE / "memleak.bt").read_text().replace(":LIBC:", f":{workload.allocator}:")
         # The dynamic linker would go on without it.
         scope = (self.settings.build / "bench/preloads/scope.so").resolve(strict=True)
         command = ["bpftrace", "-B", "line", "-p", str(workload.pid), "-e", script]

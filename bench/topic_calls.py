@@ -1,134 +1,173 @@
-"""What tracing every malloc costs a process, beside the floor and other tools."""
+"""What each way of tracing malloc costs a process, beside the floor and other tools.
 
-from dataclasses import dataclass
+Hooks in the kernel cost every process a little, so a tool is attached only for its own turn, and
+is compared with the same process just before and just after."""
+
+from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
-from typing import Any, Iterator, Sequence
+from typing import Any, Callable, Iterator
 
-from child import Failure
+from cases import CASES, Case, Worker
+from child import Child, Failure
 from figures import Figure, Table, at_least, at_most, interleave
-from rig import PYTHON_WORKLOAD, Rig, Workload
+from rig import Rig, Tracer, Workload, library
 
-TITLE = "Tracing every call"
+TITLE = "Tracing malloc"
 
-SQLITE_JOB = """CREATE TABLE t(id INTEGER PRIMARY KEY, name TEXT, score);
-WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {count})
-INSERT INTO t SELECT i, printf('name %d', i * 7919 % 10007), i % 97 FROM n;
-CREATE INDEX by_name ON t(name);
-UPDATE t SET name = upper(name) || hex(score) WHERE score % 2;
-SELECT count(*) FROM (SELECT group_concat(name) FROM t GROUP BY score ORDER BY 1);
-DROP TABLE t;
-.print done"""
+MAX_ROUNDS = 5
+LIGHT_LOOP_FACTOR = 100
+EXACT, INJECT, NOTHING = "nmt-bpf", "nmt-bpf --inject", "nothing (the noise)"
+FLOOR, WHOLE_FLOOR = "floor", "floor, with calloc and realloc"
 
 
-@dataclass
-class Case:
-    title: str
-    command: Sequence[str | Path]
-    job: str
-    count: int
-    per_item: bool = False
-
-    def seconds(self, workload: Workload, count: int) -> float:
-        return workload.time_job(self.job.format(count=count))
-
-    def start(self, rig: Rig, *wrapper: str | Path) -> Workload:
-        return rig.workload([*wrapper, *self.command], self.job.format(count=1))
+@dataclass(frozen=True)
+class Tool:
+    attach: Callable[[Workload], Child | None]
+    is_light: bool = False
 
 
 @dataclass
 class Result:
-    times: dict[str, Figure]
-    link_kind: str
-    report: dict[str, Any]
-    jobs: int
+    """Times are CPU seconds for each unit of a job's count."""
 
-    def total(self, only_complete: bool = False) -> int:
-        sites = (site for site in self.report["sites"] if site["kind"] == "malloc")
-        return sum(s["total_count"] for s in sites if s["stack_complete"] or not only_complete)
+    times: dict[str, list[float]] = field(default_factory=dict)
+    baselines: dict[str, list[float]] = field(default_factory=dict)
+    reports: list[dict[str, Any]] = field(default_factory=list)
 
+    def add(self, name: str, time: float, baseline: float) -> None:
+        self.times.setdefault(name, []).append(time)
+        self.baselines.setdefault(name, []).append(baseline)
 
-def measure(rig: Rig, case: Case) -> Result:
-    """Each tool watches a process of its own, and the processes take turns."""
-    traced = case.start(rig)
-    tracer = rig.tracer(traced)
-    link_kind = tracer.link_kind()
-    workloads = {"untraced": case.start(rig)}
-    for kind in dict.fromkeys(["perf", link_kind]):
-        workloads[f"floor, {kind} links"] = workload = case.start(rig)
-        rig.floor(workload, kind)
-    workloads["nmt-bpf"] = traced
-    workloads["bpftrace"] = case.start(rig)
-    rig.bpftrace(workloads["bpftrace"])
-    workloads["heaptrack"] = case.start(rig, "heaptrack", "-o", rig.directory() / "profile")
+    def time(self, name: str) -> Figure:
+        return Figure(self.times[name])
 
-    def turn(name: str) -> float:
-        if not case.per_item:
-            return case.seconds(workloads[name], case.count) * 1e3
-        count = case.count * {"untraced": 100, "heaptrack": 5}.get(name, 1)
-        return case.seconds(workloads[name], count) / count * 1e9
+    def slowdown(self, name: str) -> Figure:
+        return self.time(name) / Figure(self.baselines[name])
 
-    measures = {name: partial(turn, name) for name in workloads}
-    interleave(1, measures)
-    times = interleave(rig.settings.rounds, measures)
-    return Result(times, link_kind, tracer.report(), rig.settings.rounds + 1)
+    def added(self, name: str) -> Figure:
+        return self.time(name) - Figure(self.baselines[name])
+
+    def whole_stacks(self) -> float:
+        sites = [s for report in self.reports for s in report["sites"] if s["kind"] == "malloc"]
+        whole: int = sum(site["total_count"] for site in sites if site["stack_complete"])
+        return whole / max(1, sum(int(site["total_count"]) for site in sites))
 
 
-def check_probes_fired(case: Case, result: Result) -> None:
-    """A probe that never fires would look wonderfully cheap."""
-    for name, time in result.times.items():
-        if name != "untraced" and time.median < 3 * result.times["untraced"].median:
-            raise Failure(f"the loop is as fast under {name} as untraced")
-    if not result.report["lost_events"] and result.total() != case.count * result.jobs:
-        raise Failure(f"nmt-bpf counted {result.total()} of {case.count * result.jobs} calls")
+def attached_tools(rig: Rig) -> dict[str, Tool]:
+    links = rig.link_kind()
+    return {
+        NOTHING: Tool(lambda _: None, is_light=True),
+        INJECT: Tool(lambda workload: rig.tracer(workload, "--inject"), is_light=True),
+        "nmt-bpf --level minimal": Tool(partial(rig.tracer, level="minimal"), is_light=True),
+        "nmt-bpf --sample 512k": Tool(lambda workload: rig.tracer(workload, "--sample", "512k")),
+        FLOOR: Tool(lambda workload: rig.floor(workload, links)),
+        WHOLE_FLOOR: Tool(lambda workload: rig.floor(workload, links, "calloc", "realloc")),
+        EXACT: Tool(rig.tracer),
+        "bpftrace": Tool(rig.bpftrace),
+    }
 
 
-def times_table(results: dict[str, Result]) -> Table:
-    columns = [""]
-    for title in results:
-        columns += [title, "× untraced"]
-    rows = []
-    for name in next(iter(results.values())).times:
-        row: list[object] = [name]
-        for result in results.values():
-            row += [result.times[name], result.times[name] / result.times["untraced"]]
-        rows.append(row)
-    return Table(columns, rows)
+def preloaded_tools(rig: Rig) -> dict[str, dict[str, str]]:
+    jemalloc = {"LD_PRELOAD": str(library("libjemalloc.so.2"))}
+    return {
+        "untraced": {},
+        "jemalloc": jemalloc,
+        "jemalloc, prof:true": {**jemalloc, "MALLOC_CONF": "prof:true"},
+        "heaptrack": {
+            "LD_PRELOAD": "/usr/lib/heaptrack/libheaptrack_preload.so",
+            "DUMP_HEAPTRACK_OUTPUT": str(rig.directory() / "heaptrack"),
+        },
+    }
 
 
-def targets_row(title: str, result: Result) -> list[object]:
-    ours = result.times["nmt-bpf"]
-    over_floor = ours / result.times[f"floor, {result.link_kind} links"]
-    gain = result.times["bpftrace"] / ours
+def best_time(rig: Rig, case: Case, worker: Worker, is_light: bool) -> float:
+    """The first job under a tool is slower, and whatever else runs can only slow a job."""
+    count = rig.scaled(case.count * (LIGHT_LOOP_FACTOR if is_light and case.is_loop else 1))
+    return min(worker.cpu_seconds(count) for _ in range(5 if is_light else 3)) / count
+
+
+def measure_attached(rig: Rig, case: Case, tools: dict[str, Tool], result: Result) -> None:
+    worker = case.start(rig, {})
+    after = best_time(rig, case, worker, is_light=True)
+    for _ in range(min(rig.settings.rounds, MAX_ROUNDS)):
+        for name, tool in tools.items():
+            before, child = after, tool.attach(worker.process)
+            time = best_time(rig, case, worker, tool.is_light)
+            if isinstance(child, Tracer) and name in (EXACT, INJECT):
+                report = child.report()
+                if not any(site["kind"] == "malloc" for site in report["sites"]):
+                    raise Failure(f"{name} saw no allocation in {case.title}")
+                result.reports += [report] if name == EXACT else []
+            if child:
+                child.interrupt()
+            after = best_time(rig, case, worker, is_light=True)
+            result.add(name, time, (before + after) / 2)
+            if case.is_loop and not tool.is_light and time < 10 * after:
+                raise Failure(f"the probes of {name} do not fire")
+
+
+def measure_preloaded(rig: Rig, case: Case, result: Result) -> None:
+    measures = {
+        name: partial(best_time, rig, case, case.start(rig, env), name != "heaptrack")
+        for name, env in preloaded_tools(rig).items()
+    }
+    times = interleave(min(rig.settings.rounds, MAX_ROUNDS), measures)
+    for name, figure in times.items():
+        for time, baseline in zip(figure.values, times["untraced"].values):
+            result.add(name, time, baseline)
+
+
+def slowdowns(rig: Rig, results: dict[Case, Result]) -> Table:
+    def untraced(case: Case) -> str:
+        time = results[case].time("untraced")
+        return f"{time * 1e9} ns" if case.is_loop else f"{time * (rig.scaled(case.count) * 1e3)} ms"
+
+    names = [name for name in next(iter(results.values())).times if name != "untraced"]
+    return Table(
+        ["× untraced", *(case.title for case in results)],
+        [["untraced: a pair, or a job", *map(untraced, results)]]
+        + [[name, *(result.slowdown(name) for result in results.values())] for name in names],
+    )
+
+
+def exact_row(case: Case, result: Result) -> list[object]:
+    ours = result.time(EXACT)
+    ratios = [ours / result.time(name) for name in (FLOOR, WHOLE_FLOOR)]
+    gain = result.time("bpftrace") / ours
     return [
-        title.split(",")[0],
-        f"{result.total() // result.jobs:,}",
-        over_floor,
-        at_most(over_floor.median, 1.5),
-        gain,
-        at_least(gain.median, 3),
-        f"{result.total(only_complete=True) / max(1, result.total()):.2%}",
-        result.report["lost_events"],
+        case.title,
+        *(f"{ratio}; {at_most(ratio.median, 1.3)}" for ratio in ratios),
+        f"{gain}; {at_least(gain.median, 3)}",
+        f"{result.whole_stacks():.2%}",
+        sum(report["lost_events"] for report in result.reports),
     ]
+
+
+def inject_row(case: Case, result: Result) -> list[object]:
+    def added(name: str) -> Figure:
+        if case.is_loop:
+            return result.added(name) * 1e9
+        return result.added(name) / Figure(result.baselines[name]) * 100
+
+    unit, limit = ("ns a pair", 4) if case.is_loop else ("%", 2)
+    target = at_most(added(INJECT).median, limit)
+    return [f"{case.title}, {unit}", added(INJECT).signed(), target, added(NOTHING).signed()]
 
 
 def run(rig: Rig) -> Iterator[Table]:
-    loop = [rig.program("workload")]
-    cases = [
-        Case("loop, ns a pair", loop, "pairs {count}", rig.scaled(50_000), per_item=True),
-        Case("sqlite3, ms", ["sqlite3", "-batch", "-bail"], SQLITE_JOB, rig.scaled(10_000)),
-        Case("python3, ms", PYTHON_WORKLOAD, "{count}", rig.scaled(100)),
-    ]
-    results = {}
-    for case in cases:
+    results = {case: Result() for case in CASES}
+    for case, result in results.items():
         with Rig(rig.settings) as own_rig:
-            results[case.title] = result = measure(own_rig, case)
-        if case.per_item:
-            check_probes_fired(case, result)
-    yield times_table(results)
-    floor = f"nmt-bpf ÷ floor, {result.link_kind} links"
+            measure_preloaded(own_rig, case, result)
+        with Rig(rig.settings) as own_rig:
+            measure_attached(own_rig, case, attached_tools(own_rig), result)
+    yield slowdowns(rig, results)
     yield Table(
-        ["", "allocations a round", floor, "target", "bpftrace ÷ nmt-bpf", "target"]
+        ["exact tracing", "÷ floor", f"÷ {WHOLE_FLOOR}", "bpftrace ÷ it"]
         + ["whole stacks", "events lost"],
-        [targets_row(title, result) for title, result in results.items()],
+        [exact_row(case, result) for case, result in results.items()],
+    )
+    yield Table(
+        ["--inject", "added", "target", "added by nothing"],
+        [inject_row(case, result) for case, result in results.items()],
     )

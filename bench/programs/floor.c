@@ -1,10 +1,12 @@
 /* The least that any tracer built on uprobes can cost: an empty program at malloc's entry, at its
  * return, and in free, each on an instruction that the kernel emulates.
  *
- *     floor perf|multi PID LIBC
+ *     floor perf|multi|session|skip PID LIBRARY [FUNCTION...]
  *
- * LIBC is the target's C library, which must have the same contents as ours. The probes stay until
- * a signal ends this program. It shares no code with the tracer that it is a yardstick for. */
+ * LIBRARY has the target's malloc, and must have the same contents as the one with ours. Each
+ * FUNCTION is probed like malloc. `skip` is a session that declines the return. The probes stay
+ * until a signal ends this program. It shares no code with the tracer that it is a yardstick for.
+ */
 #include <bpf/bpf.h>
 #include <capstone/capstone.h>
 #include <dlfcn.h>
@@ -14,11 +16,13 @@
 #include <linux/perf_event.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 /* BPF_TRACE_UPROBE_MULTI and its part of union bpf_attr are newer than Debian 12's headers. */
 #define ATTACH_UPROBE_MULTI 48
+#define ATTACH_UPROBE_SESSION 57
 
 struct multi_request {
     __u32 program, target, attach_type, link_flags;
@@ -33,8 +37,9 @@ struct probe {
     bool at_return;
 };
 
-/* Returns the first push or relative branch at or after the entry. */
-static uintptr_t first_emulated(const uint8_t *entry)
+/* Returns the first push or relative branch at or after the entry. A return probe is safe only
+ * while the return address is on top of the stack. */
+static uintptr_t first_emulated(const uint8_t *entry, bool for_return)
 {
     csh decoder;
     cs_insn *code;
@@ -46,6 +51,8 @@ static uintptr_t first_emulated(const uint8_t *entry)
     for (size_t i = 0; i < count && !found; i++)
         if (code[i].id == X86_INS_PUSH || cs_insn_group(decoder, &code[i], CS_GRP_BRANCH_RELATIVE))
             found = code[i].address;
+        else if (for_return && strstr(code[i].op_str, "rsp"))
+            break;
     cs_free(code, count);
     cs_close(&decoder);
     if (!found)
@@ -67,19 +74,17 @@ static int to_file_offset(struct dl_phdr_info *module, G_GNUC_UNUSED size_t size
     return false;
 }
 
-static __u64 place_in(const char *function, bool must_be_entry)
+static __u64 place_in(const char *function, bool for_return)
 {
     const uint8_t *entry = dlsym(RTLD_DEFAULT, function);
-    uintptr_t place = first_emulated(entry);
-    if (must_be_entry && place != (uintptr_t)entry)
-        errx(1, "%s does not start with an emulated instruction", function);
+    uintptr_t place = first_emulated(entry, for_return);
     dl_iterate_phdr(to_file_offset, &place);
     return place;
 }
 
-static int load_empty_program(int attach_type)
+static int load_empty_program(int attach_type, int result)
 {
-    const struct bpf_insn code[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
+    const struct bpf_insn code[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K, .imm = result},
                                     {.code = BPF_JMP | BPF_EXIT}};
     LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type);
     int program =
@@ -102,13 +107,13 @@ static long attach_perf(const struct probe *probe)
     int descriptor = (int)syscall(SYS_perf_event_open, &event, probe->pid, -1, -1, 0);
     if (descriptor < 0)
         return -1;
-    return bpf_link_create(load_empty_program(0), descriptor, BPF_PERF_EVENT, NULL);
+    return bpf_link_create(load_empty_program(0, 0), descriptor, BPF_PERF_EVENT, NULL);
 }
 
-static long attach_multi(const struct probe *probe)
+static long attach_multi(const struct probe *probe, int attach_type, int result)
 {
-    struct multi_request request = {.program = load_empty_program(ATTACH_UPROBE_MULTI),
-                                    .attach_type = ATTACH_UPROBE_MULTI,
+    struct multi_request request = {.program = load_empty_program(attach_type, result),
+                                    .attach_type = attach_type,
                                     .path = (uintptr_t)probe->path,
                                     .offsets = (uintptr_t)&probe->offset,
                                     .count = 1,
@@ -117,21 +122,35 @@ static long attach_multi(const struct probe *probe)
     return syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof request);
 }
 
+static bool attach(const char *kind, struct probe probe, bool with_return)
+{
+    bool skips = strcmp(kind, "skip") == 0;
+    if (with_return && (skips || strcmp(kind, "session") == 0))
+        return attach_multi(&probe, ATTACH_UPROBE_SESSION, skips) >= 0;
+    for (int at_return = 0; at_return <= with_return; at_return++) {
+        probe.at_return = at_return;
+        if ((strcmp(kind, "perf") == 0 ? attach_perf(&probe)
+                                       : attach_multi(&probe, ATTACH_UPROBE_MULTI, 0)) < 0)
+            return false;
+    }
+    return true;
+}
+
 int main(int argc, char **argv)
 {
-    pid_t pid = argc == 4 ? (pid_t)strtol(argv[2], NULL, 10) : 0;
-    if (pid <= 0 || (strcmp(argv[1], "perf") != 0 && strcmp(argv[1], "multi") != 0))
-        errx(2, "usage: floor perf|multi PID LIBC");
+    pid_t pid = argc >= 4 ? (pid_t)strtol(argv[2], NULL, 10) : 0;
+    if (pid <= 0 ||
+        !g_strv_contains((const char *[]){"perf", "multi", "session", "skip", NULL}, argv[1]))
+        errx(2, "usage: floor perf|multi|session|skip PID LIBRARY [FUNCTION...]");
 
-    /* A return probe is safe only where the return address is on top of the stack. */
-    const struct probe probes[] = {
-        {argv[3], place_in("malloc", true), pid, false},
-        {argv[3], place_in("malloc", true), pid, true},
-        {argv[3], place_in("free", false), pid, false},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(probes); i++)
-        if ((strcmp(argv[1], "perf") == 0 ? attach_perf : attach_multi)(&probes[i]) < 0)
-            err(1, "cannot make a %s link", argv[1]);
+    bool attached =
+        attach(argv[1], (struct probe){argv[3], place_in("free", false), pid, false}, false);
+    for (int i = 3; attached && i < argc; i++) {
+        __u64 place = place_in(i == 3 ? "malloc" : argv[i], true);
+        attached = attach(argv[1], (struct probe){argv[3], place, pid, false}, true);
+    }
+    if (!attached)
+        err(1, "cannot make a %s link", argv[1]);
     puts("attached");
     fflush(stdout);
     pause();

@@ -2,6 +2,7 @@
  * "done". */
 #include <err.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +12,7 @@
 
 #define PAGE 4096
 #define FAULT_PAGES 4096
+#define SPARSE_STEPS 16000
 #define HEAP_BLOCK 424 /* with its header, 10 million come to 4.02 GiB */
 
 /* Keeps the compiler from dropping an allocation, or a frame by a tail call. */
@@ -23,6 +25,35 @@ static void allocate_and_free(long pairs)
         KEEP(block);
         free(block);
     }
+}
+
+/* About 20 microseconds of arithmetic for each pair. */
+static void allocate_now_and_then(long pairs)
+{
+    for (unsigned long number = 1; pairs > 0; pairs--) {
+        for (int i = 0; i < SPARSE_STEPS; i++)
+            number = number * number + 1;
+        KEEP(number);
+        allocate_and_free(1);
+    }
+}
+
+static void level_1(void (*run)(long), long count);
+
+static void *run_half(void *pairs)
+{
+    level_1(allocate_and_free, *(long *)pairs / 2);
+    return NULL;
+}
+
+static void allocate_on_two_threads(long pairs)
+{
+    pthread_t threads[2];
+    for (int i = 0; i < 2; i++)
+        if (pthread_create(&threads[i], NULL, run_half, &pairs))
+            errx(1, "cannot start a thread");
+    for (int i = 0; i < 2; i++)
+        pthread_join(threads[i], NULL);
 }
 
 static void *map(size_t pages)
@@ -82,8 +113,14 @@ static const struct {
     const char *name;
     void (*run)(long count);
 } jobs[] = {
-    {"pairs", allocate_and_free}, {"faults", fault},   {"syscalls", call_kernel},
-    {"mappings", make_mappings},  {"heap", fill_heap}, {"churn", churn_until_next_line},
+    {"pairs", allocate_and_free},
+    {"threads", allocate_on_two_threads},
+    {"sparse", allocate_now_and_then},
+    {"faults", fault},
+    {"syscalls", call_kernel},
+    {"mappings", make_mappings},
+    {"heap", fill_heap},
+    {"churn", churn_until_next_line},
 };
 
 /* Each level is a function of its own, so that each frame needs its own unwind rule. With the job,
