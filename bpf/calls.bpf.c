@@ -3,21 +3,10 @@
 
 #include "calls.h"
 #include "code.h"
+#include "cost.h"
 #include "hotspot_calls.h"
 #include "pending.h"
 #include "samples.h"
-
-#define TRAPS_PER_FLUSH 32
-
-static __always_inline void count_trap(const struct caller *caller)
-{
-    struct thread_state *thread = caller->thread;
-    if (++thread->traps < TRAPS_PER_FLUSH)
-        return;
-    __sync_fetch_and_add(&caller->process->traps, thread->traps);
-    __sync_fetch_and_add(&caller->process->frames, thread->frames);
-    thread->traps = thread->frames = 0;
-}
 
 /* A product that wrapped to 0 would make a failed reallocarray look like a free. */
 static __always_inline __u64 saturating_product(__u64 size, __u64 count)
@@ -141,6 +130,27 @@ static __always_inline void end_call(const struct caller *caller, const struct p
                                               call->size, site});
 }
 
+static __always_inline void on_call(const struct caller *caller, const struct pt_regs *regs,
+                                    struct call_probe probe)
+{
+    if (probe.condition != WHEN_ALWAYS &&
+        arch_compared_equal(regs) != (probe.condition == WHEN_EQUAL))
+        return;
+
+    __u64 sp = arch_user_registers(regs).sp;
+    __u64 pointer = probe.pointer == OPERAND_NONE ? 0 : arch_register(regs, probe.pointer);
+    if (probe.kind > CALL_EXIT)
+        hotspot_call(caller, probe.kind, pointer);
+    else if (probe.kind == CALL_RESULT)
+        end_call(caller, regs, sp, pointer, START_AT_RETURN);
+    else if (caller->thread->depth && is_inside_call(caller->thread, sp, probe.heap))
+        return;
+    else if (probe.kind != CALL_FREE)
+        begin_call(caller, regs, probe, sp, pointer);
+    else if (pointer)
+        send_free(caller, probe.heap, pointer);
+}
+
 static __always_inline int on_probe(struct pt_regs *regs)
 {
     union {
@@ -156,23 +166,9 @@ static __always_inline int on_probe(struct pt_regs *regs)
             hold_process(caller.thread->slot, true);
         return 0;
     }
-    count_trap(&caller);
-    if (as.probe.condition != WHEN_ALWAYS &&
-        arch_compared_equal(regs) != (as.probe.condition == WHEN_EQUAL))
-        return 0;
-
-    __u64 sp = arch_user_registers(regs).sp;
-    __u64 pointer = as.probe.pointer == OPERAND_NONE ? 0 : arch_register(regs, as.probe.pointer);
-    if (as.probe.kind > CALL_EXIT)
-        hotspot_call(&caller, as.probe.kind, pointer);
-    else if (as.probe.kind == CALL_RESULT)
-        end_call(&caller, regs, sp, pointer, START_AT_RETURN);
-    else if (caller.thread->depth && is_inside_call(caller.thread, sp, as.probe.heap))
-        return 0;
-    else if (as.probe.kind != CALL_FREE)
-        begin_call(&caller, regs, as.probe, sp, pointer);
-    else if (pointer)
-        send_free(&caller, as.probe.heap, pointer);
+    __u64 began = begin_hit(&caller);
+    on_call(&caller, regs, as.probe);
+    end_hit(&caller, began, as.probe.is_stepped ? TRAP_STEPPED : TRAP_EMULATED);
     return 0;
 }
 
@@ -181,9 +177,10 @@ static __always_inline int on_return(struct pt_regs *regs)
     struct caller caller;
     if (!find_caller(&caller, WATCH_CALLS))
         return 0;
-    count_trap(&caller);
+    __u64 began = begin_hit(&caller);
     end_call(&caller, regs, arch_user_registers(regs).sp - PUSHED_BY_CALL, arch_result(regs),
              START_AFTER_CALL);
+    end_hit(&caller, began, TRAP_EMULATED);
     return 0;
 }
 

@@ -34,8 +34,9 @@ struct call_probe {
      * sits where the stack pointer and the return address are as they were at the entry; a
      * CALL_RESULT also needs the callee-saved registers to be the caller's. */
     __u8 pointer, size, count;
-    __u8 has_return_probe; /* else its result comes from CALL_RESULT probes */
-    __u8 heap;             /* 0 for every general allocator; each pool has a number of its own */
-    __u8 allocator;        /* index among the process's allocators */
+    __u8 has_return_probe : 1; /* else its result comes from CALL_RESULT probes */
+    __u8 is_stepped : 1;       /* the kernel cannot emulate its instruction */
+    __u8 heap;      /* 0 for every general allocator; each pool has a number of its own */
+    __u8 allocator; /* index among the process's allocators */
     __u8 condition;
 };

@@ -27,6 +27,14 @@ enum watch {
     WATCH_PAGES = 4,
 };
 
+/* How a probe's program came to run. */
+enum trap {
+    TRAP_NONE,     /* a hook in the kernel */
+    TRAP_EMULATED, /* or a return */
+    TRAP_STEPPED,
+    TRAP_KINDS,
+};
+
 struct process_state {
     __u32 pid;    /* in the tracer's pid namespace, like every pid and tid here */
     __u32 serial; /* tells the processes that have used this slot apart */
@@ -42,7 +50,7 @@ struct process_state {
     __u8 exited, oom_killed;
     __u8 has_unlisted_samples; /* the list was full, so all of its frees are sent */
 
-    __u64 traps, frames; /* for the estimate of our cost; each thread adds its share now and then */
+    __u64 cost_ns; /* see cost.h */
     __u64 lost_calls, lost_ranges, lost_children;
     __u64 last_loss; /* the value of shared_state.losses after it */
     __u64 stacks_dropped;
@@ -53,6 +61,7 @@ struct shared_state {
     __u32 last_id; /* of serials and spaces */
     __u32 wakeup_sent;
     __u32 may_hold;
+    __u32 trap_ns[TRAP_KINDS];
     struct process_state processes[MAX_PROCESSES];
     struct rule_entry rules[RULE_ENTRIES];
 };

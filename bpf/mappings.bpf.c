@@ -3,6 +3,7 @@
  * may call. */
 
 #include "code.h"
+#include "cost.h"
 #include "pending.h"
 
 #include <linux/mman.h>
@@ -196,10 +197,12 @@ static __always_inline void leave_call(void *context, enum system_call number,
     struct leaving leaving = {.context = context, .system_call = in_kernel_frames ? 0 : number + 1};
     if (!find_caller(&leaving.caller, WATCH_RANGES))
         return;
+    __u64 began = begin_hit(&leaving.caller);
     struct system_call_arguments arguments = arch_system_call_arguments(regs);
     leaving.change = after_call(&leaving.caller, number, arguments.at, result);
     if (leaving.change.kind || leaving.change.populated)
         bpf_loop(2, send_change, &leaving, 0);
+    end_hit(&leaving.caller, began, TRAP_NONE);
 }
 
 /* Hooks on the calls' own functions cost other system calls nothing. */

@@ -1,6 +1,7 @@
 /* Page faults, at level minimal. A fault says who touched a page; pagemap says later whether the
  * page is resident. */
 
+#include "cost.h"
 #include "site.h"
 
 static __always_inline void on_fault(__u64 address, void *kernel_context)
@@ -8,12 +9,14 @@ static __always_inline void on_fault(__u64 address, void *kernel_context)
     struct caller caller;
     if (!arch_is_user_address(address) || !find_caller(&caller, WATCH_PAGES))
         return;
+    __u64 began = begin_hit(&caller);
     struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
     __u64 site = find_site(&caller, (struct site_facts){.source = SOURCE_FAULT},
                            arch_user_registers(regs), START_AT_INSTRUCTION, kernel_context);
     send_memory(&caller,
                 (struct memory_event){event_from(&caller, EVENT_TOUCH, 0),
                                       address & -settings.page_size, settings.page_size, site});
+    end_hit(&caller, began, TRAP_NONE);
 }
 
 SEC("tp_btf/page_fault_user")

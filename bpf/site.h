@@ -219,7 +219,6 @@ SUBPROGRAM __u64 identify_site(const struct caller *caller, struct walker *walke
     struct walk_context context = {walker, NULL};
     if (site->walk.status == WALK_RUNNING)
         bpf_loop(MAX_FRAMES + 1, step_once, &context, 0);
-    caller->thread->frames += site->walk.depth;
 
     site->copy_size = 0;
     if (site->walk.status == WALK_MISSED) {

@@ -27,7 +27,7 @@ struct thread_state {
     __u32 serial, slot; /* of its process */
     __u32 tid;
     __u32 depth;
-    __u32 traps, frames; /* not yet added to the process's */
+    __u32 hits_to_timed; /* see cost.h */
     __u8 tag;
     __u8 holds_range;
     __u8 in_system_call;             /* we saw its entry */

@@ -67,6 +67,16 @@ bool units_parse_time(const char *text, uint64_t bare_ms, uint64_t *ms, GError *
            fail_usage(error, "'%s' is not a time; write it like 500ms, 30s, 5m or 2h", text);
 }
 
+bool units_parse_percent(const char *text, double *percent, GError **error)
+{
+    static const struct unit units[] = {{"%", " % ", 1000}, {0}};
+    uint64_t thousandths;
+    if (!parse_quantity(text, units, 1000, &thousandths) || !thousandths)
+        return fail_usage(error, "'%s' is not a percentage above 0, like 5 or 0.5%%", text);
+    *percent = (double)thousandths / 1000;
+    return true;
+}
+
 bool units_parse_scale(const char *text, uint64_t *scale, GError **error)
 {
     *scale = factor_of(text, size_units);
@@ -132,6 +142,16 @@ struct figure units_time(double seconds)
         return figure("%" PRIu64 "%s", ms / unit->factor, unit->name);
     return figure("%" PRIu64 "%s %" PRIu64 "%s", ms / unit->factor, unit->name, rest,
                   unit[-1].name);
+}
+
+struct figure units_slowdown(double percent)
+{
+    struct figure figure = {"under 0.1%"};
+    if (percent >= MAX_SLOWDOWN_PERCENT)
+        g_snprintf(figure.text, sizeof figure.text, "%d%% or more", MAX_SLOWDOWN_PERCENT);
+    else if (percent >= 0.1)
+        g_snprintf(figure.text, sizeof figure.text, "about %.*f%%", percent < 9.95, percent);
+    return figure;
 }
 
 struct figure units_count(uint64_t count)

@@ -13,6 +13,8 @@
 bool units_parse_size(const char *text, uint64_t *bytes, GError **error);
 /* A bare number counts in units of bare_ms. */
 bool units_parse_time(const char *text, uint64_t bare_ms, uint64_t *ms, GError **error);
+/* "5", "0.5%"; above 0. */
+bool units_parse_percent(const char *text, double *percent, GError **error);
 /* "B", "KB", "MB" or "GB", into bytes per unit. */
 bool units_parse_scale(const char *text, uint64_t *scale, GError **error);
 
@@ -29,6 +31,10 @@ struct figure units_change(int64_t bytes, uint64_t scale);
 struct figure units_rate(double bytes_per_second);
 /* "0.4s", "45s", "12m 5s", "3h 20m", "9d 4h" */
 struct figure units_time(double seconds);
+/* Beyond this the process's own share of its time is less than the error of the estimate. */
+#define MAX_SLOWDOWN_PERCENT 400
+/* "under 0.1%", "about 2.5%", "400% or more" */
+struct figure units_slowdown(double percent);
 /* "1,204" */
 struct figure units_count(uint64_t count);
 /* "1 block", "1,204 blocks" */

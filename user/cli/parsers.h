@@ -12,6 +12,7 @@ struct parse {
     int groups;
     bool level_given;
     bool interval_given;
+    bool overhead_given;
     GError *error;
 };
 

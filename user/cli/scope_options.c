@@ -7,6 +7,7 @@
 #include <pwd.h>
 #include <string.h>
 
+#define UNATTENDED_OVERHEAD 5
 #define DEFAULT_SUSPECTS 3
 #define MAX_SUSPECTS 64
 #define MAX_FILTERS 256
@@ -130,5 +131,7 @@ bool scope_options_finish(struct parse *parse, GError **error)
         return fail_usage(error, "--children is for -p; new processes are traced without it here");
     if (scope->kind == SCOPE_HOST && !config->suspects && !parse->level_given)
         config->suspects = DEFAULT_SUSPECTS;
+    if (!parse->overhead_given)
+        config->max_overhead = UNATTENDED_OVERHEAD;
     return true;
 }

@@ -24,6 +24,7 @@ enum {
     KEY_FAIL_ON_LEAK,
     KEY_SUPPRESSIONS,
     KEY_SAMPLE,
+    KEY_MAX_OVERHEAD,
 };
 
 static const struct argp_option pid_options[] = {
@@ -52,6 +53,10 @@ static const struct argp_option tracing_options[] = {
      "(default): by stack too",
      3},
     {"sample", KEY_SAMPLE, "SIZE", 0, "estimate from one block in about every SIZE allocated", 3},
+    {"max-overhead", KEY_MAX_OVERHEAD, "PERCENT|off", 0,
+     "step a process down to level minimal if tracing slows it more (off for -p and commands, else "
+     "5)",
+     3},
     {"older", 'o', "MS", 0, "count only blocks at least this old", 3},
     {"min-size", 'z', "SIZE", 0, "ignore smaller blocks", 3},
     {"max-size", 'Z', "SIZE", 0, "ignore larger blocks", 3},
@@ -128,6 +133,16 @@ static bool parse_ring_size(const char *text, uint64_t *size, GError **error)
     return true;
 }
 
+static bool parse_budget(const char *text, double *percent, GError **error)
+{
+    *percent = 0;
+    return g_ascii_strcasecmp(text, "off") == 0 ||
+           (units_parse_percent(text, percent, error) &&
+            (*percent < MAX_SLOWDOWN_PERCENT ||
+             fail_usage(error, "a slowdown of %s cannot be estimated; write off for no budget",
+                        units_slowdown(*percent).text)));
+}
+
 static bool set_text(char **field, const char *value, GError **error)
 {
     g_free(*field);
@@ -155,6 +170,9 @@ static bool set_option(struct parse *parse, int key, const char *value, GError *
     case KEY_LEVEL:
         parse->level_given = true;
         return level_parse(value, &config->level, error);
+    case KEY_MAX_OVERHEAD:
+        parse->overhead_given = true;
+        return parse_budget(value, &config->max_overhead, error);
     case KEY_SAMPLE:
         return parse_size_within(value, 1, MAX_SAMPLE_BYTES, &config->sample_bytes, error);
     case 'o':

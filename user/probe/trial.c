@@ -16,22 +16,21 @@
 
 #define ROUNDS 8
 #define CALLS_PER_ROUND 32
-#define TRAPS_PER_CALL 2
 
 /* The quickest round is the one that nothing interrupted. */
-static double time_one_trap(void)
+static double time_one_call(void (*function)(void))
 {
     double best = G_MAXDOUBLE;
     for (int round = 0; round < ROUNDS; round++) {
         struct timespec start, end;
         clock_gettime(CLOCK_MONOTONIC, &start);
         for (int call = 0; call < CALLS_PER_ROUND; call++)
-            arch_trial_function();
+            function();
         clock_gettime(CLOCK_MONOTONIC, &end);
         best = MIN(best, 1e9 * (double)(end.tv_sec - start.tv_sec) +
                              (double)(end.tv_nsec - start.tv_nsec));
     }
-    return best / (CALLS_PER_ROUND * TRAPS_PER_CALL);
+    return best / CALLS_PER_ROUND;
 }
 
 static bool forbid_all_but_exit(void)
@@ -53,8 +52,10 @@ static G_NORETURN void be_the_child(int channel)
     char go;
     if (read(channel, &go, 1) != 1)
         _exit(1);
-    double trap_ns = time_one_trap();
-    if (write(channel, &trap_ns, sizeof trap_ns) != sizeof trap_ns)
+    /* The first traps at its entry and at its return. */
+    double trap_ns[TRAP_KINDS] = {[TRAP_EMULATED] = time_one_call(arch_trial_function) / 2,
+                                  [TRAP_STEPPED] = time_one_call(arch_stepped_trial_function)};
+    if (write(channel, trap_ns, sizeof trap_ns) != sizeof trap_ns)
         _exit(1);
     /* A kernel without seccomp has nothing to kill a target with. */
     if (forbid_all_but_exit())
@@ -62,9 +63,10 @@ static G_NORETURN void be_the_child(int channel)
     _exit(0);
 }
 
+/* Turns *offset from an address in this program into an offset in its file. */
 static int find_file_offset(struct dl_phdr_info *program, size_t size G_GNUC_UNUSED, void *offset)
 {
-    uint64_t address = (uintptr_t)arch_trial_function - program->dlpi_addr;
+    uint64_t address = *(uint64_t *)offset - program->dlpi_addr;
     for (int i = 0; i < program->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &program->dlpi_phdr[i];
         if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
@@ -75,10 +77,14 @@ static int find_file_offset(struct dl_phdr_info *program, size_t size G_GNUC_UNU
 
 static struct uprobes *probe_child(struct probes *probes, pid_t child, GError **error)
 {
-    struct probe_point point = {.call = {.kind = CALL_ALLOCATE, .has_return_probe = true}};
-    dl_iterate_phdr(find_file_offset, &point.file_offset);
-    g_autoptr(GArray) points = g_array_new(FALSE, FALSE, sizeof point);
-    g_array_append_val(points, point);
+    struct probe_point both[] = {
+        {.file_offset = (uintptr_t)arch_trial_function, .call.has_return_probe = true},
+        {.file_offset = (uintptr_t)arch_stepped_trial_function},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(both); i++)
+        dl_iterate_phdr(find_file_offset, &both[i].file_offset);
+    g_autoptr(GArray) points = g_array_new(FALSE, FALSE, sizeof *both);
+    g_array_append_vals(points, both, G_N_ELEMENTS(both));
     autoclose int self = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
     return uprobes_attach(probes, self, points, (struct uprobe_scope){child, child}, error);
 }
@@ -96,7 +102,7 @@ bool trial_run(struct probes *probes, struct trial *trial, GError **error)
     close(channel[1]);
     struct uprobes *uprobes = child < 0 ? NULL : probe_child(probes, child, error);
     bool timed = uprobes && write(channel[0], "", 1) == 1 &&
-                 read(channel[0], &trial->trap_ns, sizeof trial->trap_ns) == sizeof trial->trap_ns;
+                 read(channel[0], trial->trap_ns, sizeof trial->trap_ns) == sizeof trial->trap_ns;
     close(channel[0]);
     if (child < 0)
         return fail(error, "cannot start a process: %s", g_strerror(errno));
@@ -109,6 +115,8 @@ bool trial_run(struct probes *probes, struct trial *trial, GError **error)
         return false;
     }
     uprobes_detach(uprobes);
+    for (int trap = 0; trap < TRAP_KINDS; trap++)
+        probes_shared(probes)->trap_ns[trap] = (uint32_t)trial->trap_ns[trap];
     return timed || fail(error, "a uprobe killed our own test process, so none is safe here; "
                                 "try --level minimal");
 }

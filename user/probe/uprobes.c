@@ -48,8 +48,10 @@ static struct link *link_new(struct bpf_link *perf, int multi)
 static uint64_t cookie_of(const struct probe_point *point)
 {
     uint64_t cookie;
-    G_STATIC_ASSERT(sizeof cookie == sizeof point->call);
-    memcpy(&cookie, &point->call, sizeof cookie);
+    struct call_probe call = point->call;
+    call.is_stepped = !point->emulated;
+    G_STATIC_ASSERT(sizeof cookie == sizeof call);
+    memcpy(&cookie, &call, sizeof cookie);
     return cookie;
 }
 

@@ -56,12 +56,8 @@ char *remark_on_quality(const struct process_snapshot *process)
     if (process->level != LEVEL_SUMMARY)
         add_stacks(text, process);
 
-    double overhead = process->overhead_percent;
-    g_string_append_printf(text, " Tracing %s this process by ",
-                           process->exited ? "slowed" : "slows");
-    if (overhead < 0.1)
-        g_string_append(text, "under 0.1%.");
-    else
-        g_string_append_printf(text, "about %.*f%%.", overhead < 9.95, overhead);
+    g_string_append_printf(text, " Tracing %s this process by %s.",
+                           process->exited ? "slowed" : "slows",
+                           units_slowdown(process->overhead_percent).text);
     return g_string_free(text, FALSE);
 }

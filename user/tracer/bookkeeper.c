@@ -173,8 +173,6 @@ static void enter_memory(struct bookkeeper *keeper, const struct event_header *e
     if (translation->kind == LEDGER_ALLOCATE)
         counters->allocated_bytes +=
             sampling_scale(memory->size, sampling_weight(memory->size, keeper->sample_bytes));
-    counters->page_events += event->kind == EVENT_TOUCH;
-    counters->range_events += event->kind == EVENT_MAP || event->kind == EVENT_MOVE_RANGE;
 }
 
 void bookkeeper_enter(struct bookkeeper *keeper, const struct event_header *event)

@@ -37,7 +37,7 @@ static void check_uprobes(struct check *check, struct probes *probes, struct tri
         find(check, OUTCOME_FAILED, "uprobes", "%s", error->message);
         return;
     }
-    find(check, OUTCOME_OK, "uprobes", "%.0f ns a trap, through %s", trial->trap_ns,
+    find(check, OUTCOME_OK, "uprobes", "%.0f ns a trap, through %s", trial->trap_ns[TRAP_EMULATED],
          probes_features(probes).multi_links ? "multi links" : "perf events");
     if (trial->returns_pass_seccomp)
         find(check, OUTCOME_OK, "return probes", "safe under a seccomp filter");

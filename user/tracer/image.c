@@ -2,7 +2,6 @@
 
 #include "runtime/runtime.h"
 
-#include <time.h>
 #include <unistd.h>
 
 #define MAX_NOTES 16
@@ -21,7 +20,7 @@ struct image *image_new(struct target *target, const struct process_state *state
     image->target = target_ref(target);
     image->serial = space;
     image->start_ms = g_get_monotonic_time() / 1000;
-    image->at_start = (struct image_costs){state->traps, state->frames, state->stacks_dropped};
+    image->dropped_at_start = state->stacks_dropped;
     image->budget = budget;
     image->ledger = ledger_new(budget, getpagesize());
     image->stacks = stack_table_new();
@@ -29,8 +28,6 @@ struct image *image_new(struct target *target, const struct process_state *state
     g_array_set_clear_func(image->parts, part_clear);
     image->allocators = g_ptr_array_new();
     image->notes = g_ptr_array_new_with_free_func(g_free);
-    image_read_cpu_time(image);
-    image->cpu_ns_at_start = image->cpu_ns;
     return image;
 }
 
@@ -81,13 +78,4 @@ void image_note(struct image *image, const char *format, ...)
     if (image->notes->len < MAX_NOTES &&
         !g_ptr_array_find_with_equal_func(image->notes, note, g_str_equal, NULL))
         g_ptr_array_add(image->notes, g_steal_pointer(&note));
-}
-
-void image_read_cpu_time(struct image *image)
-{
-    clockid_t clock;
-    struct timespec time;
-    if (!clock_getcpuclockid(target_pid(image->target), &clock) && !clock_gettime(clock, &time) &&
-        !target_has_exited(image->target))
-        image->cpu_ns = time.tv_sec * 1000000000ULL + time.tv_nsec;
 }

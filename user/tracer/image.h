@@ -20,17 +20,12 @@ struct part {
 
 /* The booking thread adds to these, and any thread may read them. */
 struct image_counters {
-    uint64_t events, range_events, page_events;
+    uint64_t events;
     uint64_t stacks, stacks_missed;
     uint64_t allocated_bytes; /* in blocks, freed or not */
     uint64_t rules;
     uint64_t lost_calls, lost_ranges, lost_children;
     uint64_t gaps; /* times when the allocator probes were out */
-};
-
-/* The probes' counters, which run on across an exec. */
-struct image_costs {
-    uint64_t traps, frames, stacks_dropped;
 };
 
 struct image {
@@ -39,7 +34,7 @@ struct image {
     uint32_t execs;  /* as in struct process_state */
     uint64_t start_ms;
     bool from_start;
-    struct image_costs at_start;
+    uint64_t dropped_at_start; /* the probes' count of stacks runs on across an exec */
     struct ledger *ledger;
     struct ledger_budget *budget;
     struct stack_table *stacks;
@@ -55,7 +50,6 @@ struct image {
     struct history *history;
     struct cgroup *cgroup;
     char name[16]; /* the last that was read */
-    uint64_t cpu_ns_at_start, cpu_ns;
 };
 typedef struct image Image;
 
@@ -70,6 +64,3 @@ GArray *image_mapped_parts(struct image *image);
 
 /* Adds a sentence to every later report, once. */
 void image_note(struct image *image, const char *format, ...) G_GNUC_PRINTF(2, 3);
-
-/* Brings cpu_ns up to date, unless the process is gone. */
-void image_read_cpu_time(struct image *image);

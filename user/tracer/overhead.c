@@ -1,25 +1,48 @@
 #include "tracer/overhead.h"
 
-#include <glib.h>
+#include "base/units.h"
 
-/* Costs beyond the bare trap, as measured on a 2.6 GHz x86-64 virtual machine. */
-#define TRAP_WORK_NS 60.0
-#define FRAME_NS 10.0
-#define RANGE_EVENT_NS 1500.0
-#define PAGE_EVENT_NS 300.0
-#define STACK_COPY_NS 2000.0
+#include <string.h>
+#include <time.h>
 
-/* Where the probes take nearly all of the time, what is left is smaller than the error. */
-#define LEAST_OWN_SHARE 0.01
+#define NS_PER_MS 1000000
 
-double overhead_percent(const struct probe_work *work, double trap_ns, double cpu_ns,
-                        double wall_ns)
+struct meter_mark meter_read(const struct meter *meter, const struct process_state *state,
+                             struct target *target)
 {
-    double cost = (double)work->traps * (trap_ns + TRAP_WORK_NS) + (double)work->frames * FRAME_NS +
-                  (double)work->range_events * RANGE_EVENT_NS +
-                  (double)work->page_events * PAGE_EVENT_NS +
-                  (double)work->stack_copies * STACK_COPY_NS;
+    struct meter_mark mark = {g_get_monotonic_time() * 1000, meter->marks[0].cpu_ns,
+                              state->cost_ns};
+    clockid_t clock;
+    struct timespec time;
+    /* Once it has exited, its pid may be another's. */
+    if (!clock_getcpuclockid(target_pid(target), &clock) && !clock_gettime(clock, &time) &&
+        !state->exited)
+        mark.cpu_ns = time.tv_sec * 1000000000ULL + time.tv_nsec;
+    return mark;
+}
+
+void meter_restart(struct meter *meter, struct meter_mark now)
+{
+    meter->start = now;
+    for (int i = 0; i < METER_MARKS; i++) {
+        meter->marks[i] = now;
+        meter->marks[i].wall_ns -= (uint64_t)i * METER_POLL_MS * NS_PER_MS;
+    }
+}
+
+void meter_add(struct meter *meter, struct meter_mark now)
+{
+    memmove(meter->marks + 1, meter->marks, sizeof meter->marks - sizeof now);
+    meter->marks[0] = now;
+}
+
+double overhead_percent(struct meter_mark from, struct meter_mark to)
+{
+    double cost = (double)(to.cost_ns - from.cost_ns);
     /* A process that mostly waits is delayed only by the cost's share of the clock. */
-    double total = MAX(cpu_ns, wall_ns);
-    return total > 0 ? 100 * cost / MAX(total - cost, total * LEAST_OWN_SHARE) : 0;
+    double total = (double)MAX(to.cpu_ns - from.cpu_ns, to.wall_ns - from.wall_ns);
+    if (cost == 0)
+        return 0;
+    return total > cost ? MIN(100 * cost / (total - cost), MAX_SLOWDOWN_PERCENT)
+                        : MAX_SLOWDOWN_PERCENT;
 }

@@ -1,7 +1,5 @@
 #include "tracer/portrait.h"
 
-#include "tracer/overhead.h"
-
 #include <inttypes.h>
 
 static struct process_snapshot *observe(const struct subject *subject, bool fresh)
@@ -43,8 +41,7 @@ static void read_name(struct image *image)
         g_strlcpy(image->name, name, MIN(strlen(name), sizeof image->name));
 }
 
-static void add_statistics(const struct studio *studio, const struct subject *subject,
-                           struct process_snapshot *process)
+static void add_statistics(const struct subject *subject, struct process_snapshot *process)
 {
     const struct image *image = subject->image;
     struct image_counters counters = image->counters;
@@ -52,21 +49,11 @@ static void add_statistics(const struct studio *studio, const struct subject *su
     statistics->events = counters.events;
     statistics->lost_events += counters.lost_calls + counters.lost_ranges;
     statistics->stacks_missed = counters.stacks_missed;
-    statistics->stacks_dropped = subject->costs.stacks_dropped - image->at_start.stacks_dropped;
+    statistics->stacks_dropped = subject->stacks_dropped - image->dropped_at_start;
     statistics->stacks_walked =
         counters.stacks - MIN(counters.stacks, counters.stacks_missed + statistics->stacks_dropped);
     statistics->rules = counters.rules;
-
-    struct probe_work work = {
-        .traps = subject->costs.traps - image->at_start.traps,
-        .frames = subject->costs.frames - image->at_start.frames,
-        .range_events = counters.range_events,
-        .page_events = counters.page_events,
-        .stack_copies = counters.stacks_missed,
-    };
-    process->overhead_percent =
-        overhead_percent(&work, studio->trap_ns, (double)(image->cpu_ns - image->cpu_ns_at_start),
-                         process->watched_seconds * 1e9);
+    process->overhead_percent = subject->overhead_percent;
 }
 
 static void add_notes(struct image *image, struct process_snapshot *process)
@@ -104,14 +91,13 @@ struct process_snapshot *portrait_take(const struct studio *studio, const struct
     }
     if (!subject->ended)
         read_name(image);
-    image_read_cpu_time(image);
 
     struct process_snapshot *process = observe(subject, fresh);
     process->name = process_snapshot_string(process, image->name);
     process->serial = image->serial;
     process->oom_killed = subject->oom_killed;
     process->watched_seconds = (double)(subject->time_ms - image->start_ms) / 1000;
-    add_statistics(studio, subject, process);
+    add_statistics(subject, process);
     add_notes(image, process);
     add_memory_limit(image, process);
     history_complete(image->history, process);

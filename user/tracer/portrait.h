@@ -10,14 +10,14 @@ struct subject {
     uint32_t arrival;    /* reports list processes in this order */
     enum level level;
     bool ended, oom_killed;
-    struct image_costs costs;
+    uint64_t stacks_dropped; /* as in struct process_state */
+    double overhead_percent;
     uint64_t time_ms;
 };
 
 struct studio {
     struct symbolizer *symbolizer;
     struct observer_options observer;
-    double trap_ns;
 };
 
 /* Returns a new process snapshot, and adds it to the image's history. */

@@ -5,6 +5,11 @@ static bool wants_uprobes(const struct process *process)
     return process->started && process->level != LEVEL_MINIMAL;
 }
 
+struct meter_mark process_read_meter(const struct process *process)
+{
+    return meter_read(&process->meter, process->state, process->image->target);
+}
+
 bool process_set_level(struct process *process, enum level level, GError **error)
 {
     bool had_uprobes = wants_uprobes(process), was_started = process->started;
@@ -13,6 +18,8 @@ bool process_set_level(struct process *process, enum level level, GError **error
     process->state->watch = WATCH_RANGES | (level == LEVEL_MINIMAL ? WATCH_PAGES : WATCH_CALLS);
     if (was_started && had_uprobes != wants_uprobes(process))
         process->image->from_start = false;
+    if (!was_started || had_uprobes != wants_uprobes(process))
+        meter_restart(&process->meter, process_read_meter(process));
     if (!wants_uprobes(process)) {
         process->has_missed_calls |= had_uprobes;
         attachment_remove_all(process->attachment);
@@ -107,7 +114,11 @@ struct subject process_as_subject(const struct process *process)
         .level = process->level,
         .ended = process->ended || state->exited || state->execs != process->image->execs,
         .oom_killed = state->oom_killed,
-        .costs = {state->traps, state->frames, state->stacks_dropped},
+        .stacks_dropped = state->stacks_dropped,
+        .overhead_percent =
+            process->meter.start.wall_ns
+                ? overhead_percent(process->meter.start, process_read_meter(process))
+                : 0,
         .time_ms = g_get_monotonic_time() / 1000,
     };
 }

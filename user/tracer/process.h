@@ -3,6 +3,7 @@
 
 #include "tracer/attachment.h"
 #include "tracer/booking.h"
+#include "tracer/overhead.h"
 #include "tracer/portrait.h"
 #include "tracer/triggers.h"
 
@@ -27,6 +28,7 @@ struct process {
     bool has_forked;       /* since the last sweep */
     struct event *exit_watch;
     struct trigger_state triggers;
+    struct meter meter; /* since its uprobes last came or went */
 };
 
 /* Puts the level's probes in place. */
@@ -44,4 +46,5 @@ void process_verify(struct process *process);
 /* Fails if the process has no allocator, and no dynamic linker to bring one. */
 bool process_check_allocator(const struct process *process, GError **error);
 
+struct meter_mark process_read_meter(const struct process *process);
 struct subject process_as_subject(const struct process *process);

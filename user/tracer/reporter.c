@@ -133,13 +133,13 @@ static void do_job(void *data, void *context)
 }
 
 struct reporter *reporter_start(struct event_base *loop, struct outputs *outputs,
-                                const struct observer_options *options, double trap_ns)
+                                const struct observer_options *options)
 {
     struct reporter *reporter = g_new(struct reporter, 1);
     *reporter = (struct reporter){
         .loop = loop,
         .outputs = outputs,
-        .studio = {symbolizer_new(), *options, trap_ns},
+        .studio = {symbolizer_new(), *options},
         .thread = g_thread_pool_new(do_job, reporter, 1, TRUE, NULL),
         .self = target_open(getpid(), NULL),
         .retired = g_array_new(FALSE, FALSE, sizeof(struct entry)),

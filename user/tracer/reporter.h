@@ -24,7 +24,7 @@ struct order {
 struct reporter;
 
 struct reporter *reporter_start(struct event_base *loop, struct outputs *outputs,
-                                const struct observer_options *options, double trap_ns);
+                                const struct observer_options *options);
 /* Carries out the orders that are waiting. */
 void reporter_stop(struct reporter *reporter);
 

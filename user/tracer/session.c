@@ -90,7 +90,7 @@ static bool start_threads(struct session *session, const struct trial *trial,
     session->budget.limit = config->max_memory / 2;
     struct observer_options observer = {session->rules, config->older_ms, config->list_blocks,
                                         config->sample_bytes};
-    session->reporter = reporter_start(session->loop, session->outputs, &observer, trial->trap_ns);
+    session->reporter = reporter_start(session->loop, session->outputs, &observer);
 
     options->probes = session->probes;
     options->reporter = session->reporter;

@@ -2,6 +2,7 @@
 
 #include "analysis/leak_check.h"
 #include "base/text.h"
+#include "tracer/governor.h"
 #include "tracer/session.h"
 
 #include <malloc.h>
@@ -112,6 +113,12 @@ static void on_trigger_poll(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_
         order(tracer, PURPOSE_REPORT, true);
 }
 
+static void on_meter_poll(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *context)
+{
+    const struct session *session = &((struct tracer *)context)->session;
+    governor_poll(session->roster, session->config);
+}
+
 static void on_duration(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *context)
 {
     finish(context);
@@ -160,6 +167,7 @@ static void start_timers(struct tracer *tracer)
     if (config->duration_ms)
         watch(tracer, -1, 0, on_duration, config->duration_ms);
     watch(tracer, -1, EV_PERSIST, on_interval, config->interval_ms);
+    watch(tracer, -1, EV_PERSIST, on_meter_poll, METER_POLL_MS);
     if (config->interval_ms > READING_INTERVAL_MS)
         watch(tracer, -1, EV_PERSIST, on_reading, READING_INTERVAL_MS);
     if (tracer->session.web) {

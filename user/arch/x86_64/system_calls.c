@@ -18,4 +18,8 @@ __asm__(".pushsection .text\n"
         "    pop %rbp\n"
         "    ret\n"
         ".size arch_trial_function, . - arch_trial_function\n"
+        ".globl arch_stepped_trial_function\n"
+        "arch_stepped_trial_function:\n"
+        "    mov %rdi, %rax\n"
+        "    ret\n"
         ".popsection\n");

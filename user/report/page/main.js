@@ -3,6 +3,7 @@
 
 /** @param {number} percent */
 function describeOverhead(percent) {
+  if (percent >= 400) return "400% or more";
   return percent < 0.1 ? "<0.1%" : `~${percent.toFixed(percent < 9.95 ? 1 : 0)}%`;
 }
 
