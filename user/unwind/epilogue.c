@@ -35,10 +35,11 @@ static bool apply(struct path *path, const struct stack_effect *effect)
     path->sp += effect->change;
     if (effect->change < 0 && *pushed_at == NOWHERE)
         *pushed_at = path->sp;
-    else if (effect->change > 0 && *pushed_at == top)
-        *pushed_at = NOWHERE;
     else if (effect->change > 0 && *pushed_at == NOWHERE)
         path->popped_from[effect->stacked] = top;
+    for (size_t i = 0; i < G_N_ELEMENTS(path->pushed_at); i++)
+        if (path->pushed_at[i] < path->sp)
+            path->pushed_at[i] = NOWHERE;
     return true;
 }
 
