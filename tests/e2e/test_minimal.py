@@ -51,13 +51,16 @@ class Minimal(MemoryCase):
     def test_a_static_stripped_program(self):
         _, process = self.run_touches("touches-static")
         sizes = [site["resident_bytes"] for site in process.sites(kind="pages")]
-        for megabytes in 5, 12, 9, 3:
+        for megabytes in 5, 12, 8, 3:
             self.assertIn(megabytes * MB, sizes)
         self.assert_near(figure(process, "touches-static"), sum(PLANTED.values()) * MB, 2)
 
     def test_go(self):
         _, process = self.run_touches("touches-go")
-        self.assert_near(resident(process, "main.hoard"), 128 * MB, 2)
+        sites = process.sites("main.hoard", kind="pages")
+        # Under the call, the runtime touches its own tables too.
+        own = sum(site["resident_bytes"] for site in sites if site.functions[0] == "main.hoard")
+        self.assert_near(own, 128 * MB, 2)
 
     def test_pages_stay_as_estimates_once_the_level_is_raised(self):
         tracer, before = self.run_touches("touches")

@@ -1,9 +1,11 @@
 """Which sites keep growing, and what follows from it: the conclusion, the status, extra reports."""
 
 import os
+import re
+import signal
 from pathlib import Path
 
-from support import TestCase, guest_only, program
+from support import Report, TestCase, guest_only, program
 
 LOOKALIKES = "fill_pool", "use_cache", "saw", "turn_over"
 
@@ -39,22 +41,51 @@ class Verdicts(TestCase):
         self.assertIn(process.site("spawn_and_forget", "mmap"), self.growing(process))
         self.assertRegex(process["conclusion"], "thread leak: spawn_and_forget .* never joined")
 
-    @guest_only
-    def test_the_time_to_a_cgroups_limit(self):
+
+@guest_only
+class UnderALimit(TestCase):
+    def test_the_limit_is_forecast_and_the_kill_is_explained(self):
+        limit = 200 << 20
         Path("/sys/fs/cgroup/cgroup.subtree_control").write_text("+memory")
         group = Path(f"/sys/fs/cgroup/limited-{os.getpid()}")
         group.mkdir()
         self.addCleanup(group.rmdir)
-        (group / "memory.max").write_text(str(300 << 20))
-        target = self.start("growth", "blocks")
+        (group / "memory.max").write_text(str(limit))
+        target = self.start("glutton")
         (group / "cgroup.procs").write_text(str(target.pid))
-        tracer = self.attach(target, "-i", "500ms", "-d", "12s", "-Z", "200")
+        tracer = self.attach(target, "-i", "1s")
+        target.resume()
+
+        index = tracer.output.find(lambda line: "at this rate" in line, "a forecast came")
+        process = Report(tracer.output.lines[index]).process()
+        self.assertEqual(process["memory_limit_bytes"], limit)
+        charged = process["memory_charged_bytes"]
+        self.assertAlmostEqual(charged, process.live("nibble")[0], delta=4 << 20)
+        forecast = r"reaches the limit of 200 MB in about (\d+)m(?: (\d+)s)?\.$"
+        minutes, seconds = re.search(forecast, process["conclusion"]).groups(0)
+        expected = (limit - charged) / target.ready["rate"]
+        self.assertAlmostEqual(int(minutes) * 60 + int(seconds), expected, delta=expected / 3)
+
         target.resume()
         process = tracer.last_report().process()
-        self.assertEqual(process["memory_limit_bytes"], 300 << 20)
-        charged = int((group / "memory.current").read_text())
-        self.assertAlmostEqual(process["memory_charged_bytes"], charged, delta=8 << 20)
-        self.assertIn("its cgroup reaches the limit of 300 MB in about", process["conclusion"])
+        self.assertEqual(target.child.wait(), -signal.SIGKILL)
+        self.assertTrue(process["oom_killed"])
+        self.assertGreater(process.live("gorge")[0] + process.live("nibble")[0], 0.9 * limit)
+        self.assertRegex(
+            process["conclusion"],
+            r"^The kernel killed this process for lack of memory.* limit of 200 MB; gorge .* held",
+        )
+
+
+class Killed(TestCase):
+    def test_sigkill_is_not_taken_for_lack_of_memory(self):
+        target = self.start("leak")
+        tracer = self.attach(target)
+        target.step()
+        target.child.signal(signal.SIGKILL)
+        process = tracer.last_report().process()
+        self.assertFalse(process["oom_killed"])
+        self.assertRegex(process["conclusion"], "^It ended with 9.8 KB in 10 blocks never freed")
 
 
 class FailOnLeak(TestCase):

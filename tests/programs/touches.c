@@ -8,12 +8,13 @@
 #define PAGE ((size_t)getpagesize())
 #define MB ((size_t)1 << 20)
 
+/* The page below keeps the next mapping apart, so that no huge page can lie across both. */
 static char *map(size_t size, int flags)
 {
     char *start =
-        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
-    REQUIRE(start != MAP_FAILED);
-    return start;
+        mmap(NULL, size + PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+    REQUIRE(start != MAP_FAILED && mprotect(start, PAGE, PROT_NONE) == 0);
+    return start + PAGE;
 }
 
 static char *map_small_pages(size_t size)

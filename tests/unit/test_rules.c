@@ -87,6 +87,7 @@ static void errors_name_the_line(G_GNUC_UNUSED void **state)
         {"[A]\nmodule = \xe9\n", ":2: this is not UTF-8"},
         {"[A]\nmodule = *a*a*a*a*a*a*a*a*b\n", ":2: a pattern may have"},
         {"[wrappers]\npath = x\n", ":2: [wrappers] takes only"},
+        {"# nothing yet\n", "has no rules"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(GError) error = NULL;
@@ -103,7 +104,8 @@ static void the_first_category_that_matches_wins(G_GNUC_UNUSED void **state)
 {
     struct category_rules *rules = load("[Maps]\nkind = mmap\nmodule = libdb*\n"
                                         "[Direct]\ncaller = libdb*\n"
-                                        "[Workers]\nthread = worker-?\nmodule = libdb*\n",
+                                        "[Workers]\nthread = worker-?\nmodule = libdb*\n"
+                                        "[Areas]\npath = /data/m\u00b2/*\n",
                                         -1, NULL);
     assert_true(category_rules_need_threads(rules));
     assert_string_equal(match(rules, RULES_USER, SITE_MMAP, "f|libdb.so"), "Maps");
@@ -111,6 +113,8 @@ static void the_first_category_that_matches_wins(G_GNUC_UNUSED void **state)
     assert_string_equal(match(rules, RULES_USER, SITE_MALLOC, "g|app f|libdb.so"), "Workers");
     struct rule_subject worker = {.thread_name = "worker-3"};
     assert_string_equal(category_rules_match(rules, RULES_USER, &worker), "Workers");
+    struct rule_subject file = {.path = "/data/m\u00b2/a"};
+    assert_string_equal(category_rules_match(rules, RULES_USER, &file), "Areas");
     category_rules_free(rules);
 }
 

@@ -14,8 +14,8 @@ struct draft {
     GString *text;
     const struct process_snapshot *process;
     const struct findings *findings;
-    const GArray *suspects;
-    const struct site *leak; /* the first suspect's sites as one, or NULL */
+    const GArray *causes;
+    const struct site *leak; /* the first cause's sites as one, or NULL */
     double leak_rate;        /* of all growing sites, in resident bytes */
 };
 
@@ -101,7 +101,7 @@ static bool conclude_leak(struct draft *draft)
     if (!draft->leak || (findings->rising && !is_bounded(findings->rising) &&
                          findings->rising_rate > 10 * draft->leak_rate))
         return false;
-    leak_words_append(draft->text, draft->process, draft->suspects);
+    leak_words_append(draft->text, draft->process, draft->causes);
     if (draft->process->heap.walked && free_heap(draft->process) > draft->leak->live_bytes)
         say(draft, "; another %s is free heap (fragmentation)",
             units_size(free_heap(draft->process), 0).text);
@@ -143,7 +143,7 @@ static void say_pinned(struct draft *draft, uint64_t rest)
     for (guint i = 0; i < process->sites->len; i++)
         if (site_at(process, i)->pinned_bytes > (pin ? pin->pinned_bytes : 0))
             pin = site_at(process, i);
-    double alike = pin ? (double)suspects_older_bytes(process, pin) : 0;
+    double alike = pin ? (double)causes_older_bytes(process, pin) : 0;
 
     if (pin && pin->pinned_bytes >= rest / 2) {
         say(draft, ", and blocks from ");
@@ -263,10 +263,10 @@ char *conclusion_of(const struct process_snapshot *process, const struct finding
         conclude_killed, conclude_leak,      conclude_rising_category, conclude_fragmentation,
         conclude_ended,  conclude_too_early, conclude_unsettled,       conclude_quiet,
     };
-    g_autoptr(GArray) suspects = suspects_of(process);
-    struct draft draft = {g_string_new(NULL), process, findings, suspects, NULL, 0};
-    if (suspects->len)
-        draft.leak = &g_array_index(suspects, struct suspect, 0).sum.site;
+    g_autoptr(GArray) causes = causes_of(process);
+    struct draft draft = {g_string_new(NULL), process, findings, causes, NULL, 0};
+    if (causes->len)
+        draft.leak = &g_array_index(causes, struct cause, 0).sum.site;
     for (guint i = 0; i < process->sites->len; i++)
         draft.leak_rate += site_resident_rate(site_at(process, i));
     for (size_t i = 0; i < G_N_ELEMENTS(concluders); i++)

@@ -165,9 +165,10 @@ static bool parse_line(struct parser *parser, const char *start, size_t length, 
 {
     if (!g_utf8_validate_len(start, length, NULL))
         return fail_usage(error, "this is not UTF-8 text; save the file as UTF-8");
-    g_autofree char *raw = g_strndup(start, length);
-    /* This turns a no-break space, pasted from a page, into a plain one. */
-    g_autofree char *line = g_utf8_normalize(raw, -1, G_NORMALIZE_ALL_COMPOSE);
+    g_autoptr(GString) text = g_string_new_len(start, (gssize)length);
+    /* No-break spaces come with whatever is pasted from a page. */
+    g_string_replace(text, "\u00a0", " ", 0);
+    char *line = text->str;
     char *comment = strstr(g_strdelimit(line, "\t", ' '), " # ");
     if (comment)
         *comment = '\0';

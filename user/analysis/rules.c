@@ -1,6 +1,7 @@
 #include "analysis/rules.h"
 
 #include "analysis/rule_file.h"
+#include "base/error.h"
 #include "base/user_file.h"
 
 #include <string.h>
@@ -12,7 +13,11 @@ struct category_rules {
 static GPtrArray *load_file(const char *path, GError **error)
 {
     g_autofree char *text = user_file_read(path, error);
-    return text ? rule_file_parse(path, text, strlen(text), error) : NULL;
+    g_autoptr(GPtrArray) rules = text ? rule_file_parse(path, text, strlen(text), error) : NULL;
+    if (!rules || rules->len)
+        return g_steal_pointer(&rules);
+    fail_usage(error, "%s has no rules; write a [Category] and 'function = PATTERN' in it", path);
+    return NULL;
 }
 
 struct category_rules *category_rules_load(const char *path, GError **error)

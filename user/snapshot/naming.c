@@ -5,6 +5,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* How many frames out a name still says something about a frame that has none. */
+#define NEAR_NAME 5
+
 char *frame_describe(const struct frame *frame)
 {
     g_autoptr(GString) text = g_string_new(frame->function);
@@ -33,7 +36,8 @@ static bool has_any_prefix(const char *text, const char *const *prefixes)
 bool frame_is_plumbing(const struct frame *frame)
 {
     static const char *const modules[] = {
-        "libc.so", "libc.musl", "libpthread.so", "ld-linux", "ld-musl", "libstdc++", "libc++", NULL,
+        "libc.so", "libc.musl",   "libpthread.so", "ld-linux",    "ld-musl", "libstdc++",
+        "libc++",  "libjemalloc", "libtcmalloc",   "libmimalloc", NULL,
     };
     /* Templates and generics put these libraries' code inside the program itself. */
     static const char *const functions[] = {
@@ -107,7 +111,10 @@ uint32_t backtrace_origin(const struct backtrace *backtrace)
 uint32_t backtrace_own_depth(const struct backtrace *backtrace)
 {
     uint32_t least = backtrace_origin(backtrace) + 1, end = backtrace->depth;
-    if (end > least && g_strcmp0(backtrace->frames[end - 1]->function, "_start") == 0)
+    /* Only _start calls the C library from the outermost frame, and it may have no name. */
+    if (end > least && (g_strcmp0(backtrace->frames[end - 1]->function, "_start") == 0 ||
+                        (backtrace->complete && !backtrace->frames[end - 1]->function &&
+                         frame_is_plumbing(backtrace->frames[end - 2]))))
         end--;
     while (backtrace->complete && end > least && frame_is_plumbing(backtrace->frames[end - 1]))
         end--;
@@ -156,9 +163,16 @@ char *site_describe(const struct site *site)
 {
     const struct backtrace *backtrace = site->backtrace;
     uint32_t named = named_index(backtrace);
-    if (named < backtrace->depth)
-        return frame_describe(backtrace->frames[named]);
-    return text_printable(site->category ? site->category : CATEGORY_UNKNOWN);
+    if (named == backtrace->depth)
+        return text_printable(site->category ? site->category : CATEGORY_UNKNOWN);
+    g_autofree char *place = frame_describe(backtrace->frames[named]);
+    uint32_t near = named, end = MIN(backtrace_own_depth(backtrace), named + NEAR_NAME);
+    while (near < end && !backtrace->frames[near]->function)
+        near++;
+    if (near == named || near == end)
+        return g_steal_pointer(&place);
+    g_autofree char *caller = text_printable(backtrace->frames[near]->function);
+    return g_strconcat(place, " under ", caller, NULL);
 }
 
 const char *site_noun(const struct site *site)

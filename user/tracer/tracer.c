@@ -11,6 +11,8 @@
 
 /* Verdicts need readings at least this often, however seldom reports are written. */
 #define READING_INTERVAL_MS 5000
+/* A few more at the start give the first report its verdicts. */
+#define EARLY_READING_MS 1000
 /* Ctrl-C reaches a launched command too. This is its time to end, so that its status is ours. */
 #define COMMAND_GRACE_MS 500
 
@@ -168,6 +170,9 @@ static void start_timers(struct tracer *tracer)
         watch(tracer, -1, 0, on_duration, config->duration_ms);
     watch(tracer, -1, EV_PERSIST, on_interval, config->interval_ms);
     watch(tracer, -1, EV_PERSIST, on_meter_poll, METER_POLL_MS);
+    for (uint64_t ms = EARLY_READING_MS; ms < READING_INTERVAL_MS; ms += EARLY_READING_MS)
+        if (config->interval_ms > EARLY_READING_MS)
+            watch(tracer, -1, 0, on_reading, ms);
     if (config->interval_ms > READING_INTERVAL_MS)
         watch(tracer, -1, EV_PERSIST, on_reading, READING_INTERVAL_MS);
     if (tracer->session.web) {

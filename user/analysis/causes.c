@@ -1,4 +1,4 @@
-#include "analysis/suspects.h"
+#include "analysis/causes.h"
 
 #include "analysis/rank.h"
 #include "base/units.h"
@@ -6,7 +6,7 @@
 
 #include <unistd.h>
 
-#define MAX_SUSPECTS 32
+#define MAX_CAUSES 32
 /* Further out than this, a shared caller says little of what two sites have in common. */
 #define NEAR_FRAMES 10
 #define LEAST_MAPPED_BLOCK (128 * KB)
@@ -57,7 +57,7 @@ static uint64_t older_bytes(const struct process_snapshot *process, const struct
     return site->kind == SITE_MMAP ? older_mappings(process->map, size) : 0;
 }
 
-uint64_t suspects_older_bytes(const struct process_snapshot *process, const struct site *site)
+uint64_t causes_older_bytes(const struct process_snapshot *process, const struct site *site)
 {
     return older_bytes(process, site, &(unsigned){0});
 }
@@ -80,24 +80,38 @@ static uint32_t frames_beyond_fork(const struct backtrace *a, const struct backt
 }
 
 struct gathering {
-    struct suspect suspect;
+    struct cause cause;
     uint32_t beyond; /* the frames of the first site's stack that are further out than `under` */
+    unsigned matched_sizes; /* a bit for each of the heap's common sizes in older_bytes */
 };
 
-static bool takes(struct gathering *gathering, const struct site *site)
+static bool are_related(const struct cause *cause, const struct site *site)
 {
-    struct suspect *suspect = &gathering->suspect;
-    const struct site *first = &suspect->sum.site;
-    if (suspect->is_one_call)
+    const struct site *first = &cause->sum.site;
+    if (cause->is_one_call)
         return calls_are_same(first, site);
-    if (first->kind != site->kind || g_strcmp0(first->category, site->category) != 0)
-        return false;
-    uint32_t beyond = frames_beyond_fork(first->backtrace, site->backtrace);
-    if (beyond && (!suspect->under || beyond < gathering->beyond)) {
-        gathering->beyond = beyond;
-        suspect->under = first->backtrace->frames[first->backtrace->depth - 1 - beyond];
+    return first->kind == site->kind && g_strcmp0(first->category, site->category) == 0 &&
+           frames_beyond_fork(first->backtrace, site->backtrace);
+}
+
+static void add_site(struct gathering *gathering, const struct process_snapshot *process,
+                     const struct site *site)
+{
+    struct cause *cause = &gathering->cause;
+    const struct site *first = &cause->sum.site;
+    if (!cause->sum.count) {
+        cause->is_one_call = backtrace_library_call(site->backtrace) < site->backtrace->depth;
+    } else if (!cause->is_one_call) {
+        /* The header of a large block is not worth a mention. */
+        if (site->growth_bytes_per_second < first->growth_bytes_per_second / 100)
+            return;
+        uint32_t beyond = frames_beyond_fork(first->backtrace, site->backtrace);
+        gathering->beyond = cause->under ? MIN(gathering->beyond, beyond) : beyond;
+        cause->under = first->backtrace->frames[first->backtrace->depth - 1 - gathering->beyond];
     }
-    return beyond > 0;
+    site_sum_add(&cause->sum, site);
+    if (site->kind == SITE_MALLOC || cause->sum.count == 1)
+        cause->older_bytes += older_bytes(process, site, &gathering->matched_sizes);
 }
 
 static const struct frame *find_adder(const GRegex *adders, const struct site *site)
@@ -112,9 +126,9 @@ static const struct frame *find_adder(const GRegex *adders, const struct site *s
     return NULL;
 }
 
-GArray *suspects_of(const struct process_snapshot *process)
+GArray *causes_of(const struct process_snapshot *process)
 {
-    struct gathering gatherings[MAX_SUSPECTS] = {0};
+    struct gathering gatherings[MAX_CAUSES] = {0};
     unsigned count = 0;
     g_autoptr(GRegex) adders = g_regex_new(ADDERS, G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
     for (guint i = 0; i < process->sites->len; i++) {
@@ -122,25 +136,20 @@ GArray *suspects_of(const struct process_snapshot *process)
         if (site->verdict != VERDICT_GROWING)
             break;
         unsigned place = 0;
-        while (place < count && !takes(&gatherings[place], site))
+        while (place < count && !are_related(&gatherings[place].cause, site))
             place++;
-        if (place == MAX_SUSPECTS)
+        if (place == MAX_CAUSES)
             continue;
-        struct suspect *suspect = &gatherings[place].suspect;
-        if (place == count) {
-            suspect->is_one_call = backtrace_library_call(site->backtrace) < site->backtrace->depth;
-            count++;
-        }
-        site_sum_add(&suspect->sum, site);
-        if (site->kind == SITE_MALLOC || suspect->sum.count == 1)
-            suspect->older_bytes += older_bytes(process, site, &suspect->matched_sizes);
-        if (!suspect->is_one_call && !suspect->adder)
-            suspect->adder = find_adder(adders, site);
+        count += place == count;
+        add_site(&gatherings[place], process, site);
+        struct cause *cause = &gatherings[place].cause;
+        if (!cause->is_one_call && !cause->adder)
+            cause->adder = find_adder(adders, site);
     }
 
-    GArray *suspects = g_array_sized_new(FALSE, FALSE, sizeof(struct suspect), count);
+    GArray *causes = g_array_sized_new(FALSE, FALSE, sizeof(struct cause), count);
     for (unsigned i = 0; i < count; i++)
-        g_array_append_val(suspects, gatherings[i].suspect);
-    g_array_sort(suspects, rank_compare);
-    return suspects;
+        g_array_append_val(causes, gatherings[i].cause);
+    g_array_sort(causes, rank_compare);
+    return causes;
 }
