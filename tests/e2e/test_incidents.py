@@ -22,7 +22,7 @@ class Incidents(MemoryCase):
         print(result.stdout)
         self.assertEqual(result.returncode, 0)
         lines = result.stdout.splitlines()
-        self.assertLessEqual(len(lines), 45)
+        self.assertLessEqual(len(lines), 42)
         self.assertLessEqual(max(map(len, lines)), 100)
         return result.stdout, " ".join(result.stdout.strip().split("\n\n")[-1].split())
 

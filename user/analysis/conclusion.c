@@ -99,7 +99,7 @@ static bool conclude_leak(struct draft *draft)
     const struct findings *findings = draft->findings;
     /* A trickle at one site is not the answer while something else grows far faster. */
     if (!draft->leak || (findings->rising && !is_bounded(findings->rising) &&
-                         findings->rising_rate > 10 * draft->leak_rate))
+                         MIN(findings->rising_rate, findings->rss.rate) > 10 * draft->leak_rate))
         return false;
     leak_words_append(draft->text, draft->process, draft->causes);
     if (draft->process->heap.walked && free_heap(draft->process) > draft->leak->live_bytes)

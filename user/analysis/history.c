@@ -14,6 +14,7 @@ struct track {
     uint64_t first_resident;
     double next; /* the value to record; 0 for one that the snapshot lacks */
     double window;
+    double turnover; /* of a category: what its sites gain a second in place of older blocks */
 };
 
 struct history {
@@ -51,6 +52,7 @@ static int64_t track_update(const struct history *history, struct track *track, 
     if (history->calendar.count == 1)
         track->first_resident = resident;
     track->next = (double)(int64_t)value;
+    track->turnover = 0;
     return (int64_t)(resident - track->first_resident);
 }
 
@@ -153,6 +155,9 @@ static void excuse_turnover(const struct history *history, struct process_snapsh
             continue;
         bytes_taken += bytes;
         blocks_taken += blocks;
+        struct track *category = g_hash_table_lookup(history->categories, site->category);
+        if (category)
+            category->turnover += bytes;
         site->verdict = VERDICT_STEADY;
         site->growth_bytes_per_second = 0;
         fastest = fastest ? fastest : site;
@@ -195,7 +200,8 @@ static struct findings find(const struct history *history, const struct process_
          i++) {
         const struct category *category = &g_array_index(process->categories, struct category, i);
         const struct track *track = g_hash_table_lookup(history->categories, category->name);
-        double rate = trend_of(calendar, &track->series, LEAST_RESIDENT_RISE).rate;
+        double rate =
+            trend_of(calendar, &track->series, LEAST_RESIDENT_RISE).rate - track->turnover;
         if (!category->estimated && rate > MAX(findings.rising_rate, findings.rss.rate / 4)) {
             findings.rising = category;
             findings.rising_rate = rate;

@@ -214,7 +214,7 @@ static struct config *config_new(const struct command_spec *spec)
         .ring_size = 8 * MB,
         .report = {.format = spec->format,
                    .files = g_ptr_array_new_with_free_func(g_free),
-                   .top = 5},
+                   .top = 3},
     };
     g_array_set_clear_func(config->pools, (GDestroyNotify)pool_spec_clear);
     return config;

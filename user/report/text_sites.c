@@ -128,7 +128,7 @@ bool text_write_sites(FILE *out, const struct process_snapshot *process,
     g_autoptr(GArray) entries = entries_of(process, options);
     bool marked = false;
     uint64_t heaviest = 0, rest = 0;
-    unsigned shown = 0, left_out = 0;
+    unsigned shown = 0, left_out = 0, growing = 0;
     for (guint i = 0; i < entries->len; i++) {
         const struct site_sum *entry = &g_array_index(entries, struct site_sum, i);
         const struct site *site = &entry->site;
@@ -137,6 +137,7 @@ bool text_write_sites(FILE *out, const struct process_snapshot *process,
         if (shown == options->top || !matters) {
             rest += options->ignore_free ? site->total_bytes : site->usage.resident;
             left_out += entry->count;
+            growing += site->verdict == VERDICT_GROWING ? entry->count : 0;
             continue;
         }
         bool suspect = !shown || (site->verdict == VERDICT_GROWING && shown < SUSPECTS);
@@ -149,11 +150,14 @@ bool text_write_sites(FILE *out, const struct process_snapshot *process,
         write_blocks(out, site->blocks);
         marked |= site->estimated;
     }
-    if (left_out)
-        fprintf(out, "(%s with %s %s; -T N shows N sites, with whole stacks)\n",
-                units_count_of(left_out, shown ? "more site" : "site").text,
+    if (left_out) {
+        fprintf(out, "(%s with %s %s", units_count_of(left_out, shown ? "more site" : "site").text,
                 units_size(rest, options->scale).text,
                 options->ignore_free ? "allocated" : "resident");
+        if (growing)
+            fprintf(out, ", %s growing", units_count(growing).text);
+        fputs("; -T N shows N sites, with whole stacks)\n", out);
+    }
     if (entries->len)
         fputc('\n', out);
     return marked;
