@@ -1,4 +1,5 @@
 #include "serve/metrics.h"
+#include "snapshot/scope_snapshot.h"
 #include "support/specimen.h"
 
 #include <setjmp.h>
@@ -6,7 +7,7 @@
 
 #include <cmocka.h>
 
-#define LABEL "[a-z]+=\"(?:[^\"\\\\\\p{C}]|\\\\[\"\\\\])*\""
+#define LABEL "[a-z_]+=\"(?:[^\"\\\\\\p{C}]|\\\\[\"\\\\])*\""
 #define SAMPLE "^(nmt_bpf_[a-z_]+(?:\\{" LABEL "(?:," LABEL ")*\\})?) ([-+.e0-9]+)$"
 
 /* From each series to its value. Every line must be well formed, and no series come twice. */
@@ -127,6 +128,30 @@ static void test_past_the_limit_the_growing_and_the_large_stay(G_GNUC_UNUSED voi
     assert_int_equal(tally(series, "resident_bytes{pid=\"1000\",").count, 0);
 }
 
+static void test_watched_processes_fill_the_places_that_are_left(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(Snapshot) snapshot = snapshot_new();
+    add_category(add_process(snapshot, "p"), "heap", 1);
+    snapshot->scope = scope_snapshot_new();
+    for (pid_t pid = 1; pid <= 5000; pid++) {
+        struct watched_process watched = {.pid = pid,
+                                          .name = "p",
+                                          .container = pid == 2 ? "0123456789abcdef" : NULL,
+                                          .rss_bytes = pid,
+                                          .verdict = pid == 2 ? VERDICT_GROWING : VERDICT_STEADY,
+                                          .growth_bytes_per_second = 77};
+        g_array_append_val(snapshot->scope->watched, watched);
+    }
+    g_autoptr(GHashTable) series = scrape(snapshot);
+    assert_int_equal(tally(series, "processes").sum, 5000);
+    assert_int_equal(tally(series, "resident").count, METRICS_MAX_PROCESSES);
+    assert_int_equal(tally(series, "process_info{pid=\"1\",").count, 1);
+    assert_int_equal(tally(series, "resident_bytes{pid=\"5000\",").sum, 5000);
+    assert_int_equal(tally(series, "growth").sum, 77);
+    assert_true(g_hash_table_contains(
+        series, "nmt_bpf_resident_bytes{pid=\"2\",process=\"p\",container_id=\"0123456789ab\"}"));
+}
+
 static void test_stacks_from_one_line_are_one_series(G_GNUC_UNUSED void **state)
 {
     g_autoptr(Snapshot) snapshot = snapshot_new();
@@ -153,6 +178,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_any_names_give_few_sound_series_that_add_up),
         cmocka_unit_test(test_past_the_limit_the_growing_and_the_large_stay),
+        cmocka_unit_test(test_watched_processes_fill_the_places_that_are_left),
         cmocka_unit_test(test_stacks_from_one_line_are_one_series),
         cmocka_unit_test(test_every_kind_of_site_and_name),
     };

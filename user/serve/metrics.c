@@ -3,6 +3,8 @@
 #include "analysis/rank.h"
 #include "base/text.h"
 #include "snapshot/naming.h"
+#include "snapshot/scope_snapshot.h"
+#include "target/container.h"
 
 #include <time.h>
 
@@ -16,6 +18,7 @@ enum family {
     CGROUP_LIMIT,
     CGROUP_CHARGED,
     OVERHEAD,
+    SAMPLE,
     EVENTS,
     LOST_EVENTS,
     CATEGORY_RESIDENT,
@@ -38,17 +41,19 @@ static const struct {
     [INFO] = {"process_info", "The level at which the process is traced, and its runtime."},
     [RESIDENT] = {"resident_bytes", "The process's RSS."},
     [SWAP] = {"swap_bytes", "The process's memory in swap."},
-    [GROWTH] = {"growth_bytes_per_second", "RAM and swap taken by sites that keep growing."},
+    [GROWTH] = {"growth_bytes_per_second",
+                "Sustained growth: of its sites if traced, else of RSS."},
     [CGROUP_LIMIT] = {"cgroup_limit_bytes", "The memory limit of the process's cgroup."},
     [CGROUP_CHARGED] = {"cgroup_charged_bytes", "What counts against it, without cached files."},
     [OVERHEAD] = {"overhead_ratio", "By how much tracing slows the process, as estimated."},
+    [SAMPLE] = {"sample_interval_bytes", "Mean bytes between samples; 0 if every call is traced."},
     [EVENTS] = {"events_total", "Events from the process."},
     [LOST_EVENTS] = {"lost_events_total", "Events from the process that were lost."},
     [CATEGORY_RESIDENT] = {"category_resident_bytes", "The category's part of the RSS."},
     [CATEGORY_COMMITTED] = {"category_committed_bytes", "The category's committed memory."},
     [CATEGORY_ESTIMATED] = {"category_estimated", "1 if the category's figures are estimates."},
     [SITE_GROWTH] = {"site_growth_bytes_per_second", "The growth of one of the fastest sites."},
-    [PROCESSES] = {"processes", "Running processes that are traced."},
+    [PROCESSES] = {"processes", "Running processes that are traced or watched."},
     [OMITTED] = {"omitted_processes", "Those of them that are past the limit, and have no series."},
     [OOM_KILLS] = {"oom_kills_total", "Traced processes that were killed for lack of memory."},
     [READING_TIME] = {"reading_timestamp_seconds", "When these figures were read."},
@@ -171,56 +176,92 @@ static void add_sites(struct exposition *exposition, const struct process_snapsh
     }
 }
 
-static void add_process(struct exposition *exposition, const struct process_snapshot *process)
+/* A process that runs. Of one that is only watched, no more is known than this. */
+struct row {
+    pid_t pid;
+    const char *name, *container;
+    uint64_t rss_bytes;
+    double growth;
+    const struct process_snapshot *traced; /* or NULL */
+};
+
+static void add_traced(struct exposition *exposition, const struct process_snapshot *process,
+                       const char *identity)
 {
-    g_autofree char *name = label("process", process->name);
-    g_autofree char *identity = g_strdup_printf("pid=\"%d\",%s", process->pid, name);
     g_autofree char *level = label("level", level_name(process->level));
     g_autofree char *runtime = label("runtime", process->runtime);
     g_autofree char *facts = g_strjoin(",", identity, level, runtime, NULL);
     add_sample(exposition, INFO, facts, 1);
-    add_sample(exposition, RESIDENT, identity, (double)process->rss_bytes);
     add_sample(exposition, SWAP, identity, (double)process->swap_bytes);
-    add_sample(exposition, GROWTH, identity, growth_of(process));
     if (process->memory_limit) {
         add_sample(exposition, CGROUP_LIMIT, identity, (double)process->memory_limit);
         add_sample(exposition, CGROUP_CHARGED, identity, (double)process->memory_charged);
     }
     add_sample(exposition, OVERHEAD, identity, process->overhead_percent / 100);
+    add_sample(exposition, SAMPLE, identity, (double)process->sample_bytes);
     add_sample(exposition, EVENTS, identity, (double)process->statistics.events);
     add_sample(exposition, LOST_EVENTS, identity, (double)process->statistics.lost_events);
     add_categories(exposition, process, identity);
     add_sites(exposition, process, identity);
 }
 
-struct candidate {
-    const struct process_snapshot *process;
-    double growth;
-};
-
-static int fastest_then_largest(const void *left, const void *right)
+static void add_row(struct exposition *exposition, const struct row *row)
 {
-    const struct candidate *a = left, *b = right;
+    g_autofree char *name = label("process", row->name);
+    g_autoptr(GString) identity = g_string_new(NULL);
+    g_string_printf(identity, "pid=\"%d\",%s", row->pid, name);
+    if (row->container)
+        g_string_append_printf(identity, ",container_id=\"%.*s\"", CONTAINER_SHORT_ID_LENGTH,
+                               row->container);
+    add_sample(exposition, RESIDENT, identity->str, (double)row->rss_bytes);
+    add_sample(exposition, GROWTH, identity->str, row->growth);
+    if (row->traced)
+        add_traced(exposition, row->traced, identity->str);
+}
+
+static int fastest_then_traced_then_largest(const void *left, const void *right)
+{
+    const struct row *a = left, *b = right;
     if (a->growth != b->growth)
         return a->growth < b->growth ? 1 : -1;
-    return (a->process->rss_bytes < b->process->rss_bytes) -
-           (a->process->rss_bytes > b->process->rss_bytes);
+    if (!a->traced != !b->traced)
+        return a->traced ? -1 : 1;
+    return (a->rss_bytes < b->rss_bytes) - (a->rss_bytes > b->rss_bytes);
+}
+
+static GArray *rows_of(const struct snapshot *snapshot)
+{
+    GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct row));
+    g_autoptr(GHashTable) traced = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < snapshot->processes->len; i++) {
+        const struct process_snapshot *process = snapshot->processes->pdata[i];
+        if (process->exited || !g_hash_table_add(traced, GINT_TO_POINTER(process->pid)))
+            continue;
+        struct row row = {process->pid,       process->name,      process->container,
+                          process->rss_bytes, growth_of(process), process};
+        g_array_append_val(rows, row);
+    }
+    for (guint i = 0; snapshot->scope && i < snapshot->scope->watched->len; i++) {
+        const struct watched_process *process =
+            &g_array_index(snapshot->scope->watched, struct watched_process, i);
+        double growth = process->verdict == VERDICT_GROWING ? process->growth_bytes_per_second : 0;
+        struct row row = {process->pid,       process->name, process->container,
+                          process->rss_bytes, growth,        NULL};
+        if (!g_hash_table_contains(traced, GINT_TO_POINTER(process->pid)))
+            g_array_append_val(rows, row);
+    }
+    return rows;
 }
 
 static void add_processes(struct exposition *exposition, const struct snapshot *snapshot)
 {
-    g_autoptr(GArray) running = g_array_new(FALSE, FALSE, sizeof(struct candidate));
-    for (guint i = 0; i < snapshot->processes->len; i++) {
-        const struct process_snapshot *process = snapshot->processes->pdata[i];
-        if (!process->exited)
-            g_array_append_vals(running, &(struct candidate){process, growth_of(process)}, 1);
-    }
-    g_array_sort(running, fastest_then_largest);
-    guint shown = MIN(running->len, METRICS_MAX_PROCESSES);
+    g_autoptr(GArray) rows = rows_of(snapshot);
+    g_array_sort(rows, fastest_then_traced_then_largest);
+    guint shown = MIN(rows->len, METRICS_MAX_PROCESSES);
     for (guint i = 0; i < shown; i++)
-        add_process(exposition, g_array_index(running, struct candidate, i).process);
-    add_sample(exposition, PROCESSES, "", running->len);
-    add_sample(exposition, OMITTED, "", running->len - shown);
+        add_row(exposition, &g_array_index(rows, struct row, i));
+    add_sample(exposition, PROCESSES, "", rows->len);
+    add_sample(exposition, OMITTED, "", rows->len - shown);
 }
 
 void metrics_write(FILE *out, const struct snapshot *snapshot, uint64_t oom_kills)
