@@ -31,3 +31,22 @@ $(IMAGE): deploy/Containerfile $(STATIC)
 	    --isolation chroot --arch $(IMAGE_ARCH-$(ARCH)) --timestamp 0 --identity-label=false \
 	    --disable-compression=false \
 	    --file $< --tag oci-archive:$@:localhost/nmt-bpf:latest $$work/context
+
+programs: $(IMAGE) $(PROGRAM_DIR)/leak-musl
+
+.PHONY: test-manifests test-deploy
+
+# A folder whose bin/ holds kube-apiserver and etcd.
+KUBERNETES ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/nmt-bpf/kubernetes
+
+$(KUBERNETES)/bin/kube-apiserver:
+	@command -v micromamba >/dev/null || { echo "make test-manifests gets its servers with" \
+	    "micromamba, which is not installed. If you have DIR/bin/kube-apiserver and etcd, pass" \
+	    "KUBERNETES=DIR." >&2; exit 1; }
+	micromamba create -q -y -p $(KUBERNETES) --override-channels -c conda-forge kubernetes-server etcd
+
+test-manifests: $(KUBERNETES)/bin/kube-apiserver
+	PATH="$(KUBERNETES)/bin:$$PATH" $(PYTHON) tests/e2e/slow_cluster.py
+
+test-deploy: all $(IMAGE) $(addprefix $(PROGRAM_DIR)/,crowd pause)
+	NMT_BUILD=$(abspath $(BUILD)) tests/guest/run.py 6.12 $(PYTHON) tests/e2e/slow_nodes.py

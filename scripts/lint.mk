@@ -15,7 +15,7 @@ lint-shell:
 	@shellcheck $(filter %.sh .ci/run,$(LINTED))
 
 # Test cases need no annotations. Folders are checked apart, since their module names may repeat.
-TYPED_FILES := $(filter-out $(addprefix tests/e2e/,test_% soak.py support/%),$(PYTHON_FILES))
+TYPED_FILES := $(filter-out $(addprefix tests/e2e/,test_% slow_% soak.py support/%),$(PYTHON_FILES))
 
 lint-python:
 	@$(PYTHON) -m black --quiet --check --diff $(PYTHON_FILES)

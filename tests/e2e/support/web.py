@@ -32,6 +32,17 @@ def fetch(address: str, path: str, method: str = "GET", **headers: str) -> Reply
         connection.close()
 
 
+def read_samples(address: str, name: str = "", **wanted: object) -> list[Sample]:
+    """Those of nmt_bpf_NAME, or of every metric, that have the wanted labels."""
+    text = fetch(address, "/metrics").body.decode()
+    found = []
+    for metric, pairs, value in re.findall(r"(?m)^nmt_bpf_(\w+)(\{.*\})? (\S+)$", text):
+        labels = dict(re.findall(r'(\w+)="((?:[^"\\]|\\.)*)"', pairs))
+        if name in ("", metric) and all(labels.get(k) == str(v) for k, v in wanted.items()):
+            found.append(Sample(metric, labels, float(value)))
+    return found
+
+
 class Web:
     """A new one has had its first reading."""
 
@@ -40,21 +51,14 @@ class Web:
         messages = tracer.child.stderr
         line = messages.lines[messages.find(lambda line: line.startswith("Serving "), "it served")]
         self.url = line.split()[-1]
-        self.address = urlsplit(self.url).netloc
+        self.address = urlsplit(self.url).netloc.replace("0.0.0.0", "127.0.0.1")
         wait_until(lambda: self.get("/healthz").status == 200, "the tracer was healthy")
 
     def get(self, path: str, method: str = "GET", **headers: str) -> Reply:
         return fetch(self.address, path, method, **headers)
 
     def samples(self, name: str = "", **wanted: object) -> list[Sample]:
-        """Those of nmt_bpf_NAME, or of every metric, that have the wanted labels."""
-        text = self.get("/metrics").body.decode()
-        found = []
-        for metric, pairs, value in re.findall(r"(?m)^nmt_bpf_(\w+)(\{.*\})? (\S+)$", text):
-            labels = dict(re.findall(r'(\w+)="((?:[^"\\]|\\.)*)"', pairs))
-            if name in ("", metric) and all(labels.get(k) == str(v) for k, v in wanted.items()):
-                found.append(Sample(metric, labels, float(value)))
-        return found
+        return read_samples(self.address, name, **wanted)
 
     def value(self, name: str, **wanted: object) -> float:
         return sum(sample.value for sample in self.samples(name, **wanted))
