@@ -4,6 +4,7 @@ BUILD    ?= build
 CLANG    ?= clang-19
 BPFTOOL  ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 CFLAGS   ?= -O2 -g
+LDFLAGS  ?= -Wl,-z,now
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 $(if $(CI),-Werror)
 
 # The compiler decides the architecture. A folder that is named after one is built only for it.
@@ -38,7 +39,7 @@ all: $(BUILD)/nmt-bpf
 
 # Folders with generated code or targets of their own bring their rules with them.
 include $(wildcard scripts/rules.mk demo/rules.mk user/*/rules.mk tests/rules.mk \
-                   tests/*/rules.mk bench/rules.mk deploy/rules.mk)
+                   tests/*/rules.mk bench/rules.mk deploy/rules.mk deploy/*/rules.mk)
 
 $(BUILD)/nmt-bpf: $(BUILD)/user/main.o $(BUILD)/libnmt.a
 	$(CC) $(LDFLAGS) -o $@ $^ $(LDLIBS)

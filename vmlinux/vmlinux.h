@@ -137,10 +137,13 @@ struct sighand_struct {
 
 struct task_struct {
     struct thread_info thread_info;
+    unsigned int flags;
+    unsigned int in_execve : 1;
     int pid, tgid;
+    char comm[16];
     int pagefault_disabled;
     struct mm_struct *mm;
-    struct task_struct *real_parent;
+    struct task_struct *real_parent, *group_leader;
     struct pid *thread_pid;
     struct fs_struct *fs;
     struct files_struct *files;
@@ -152,6 +155,16 @@ struct task_struct {
 
 struct bpf_perf_event_data {
     __u64 addr;
+};
+
+struct kmem_cache {
+    unsigned int size;
+    const char *name;
+};
+
+/* Only its size is asked for. */
+struct page {
+    unsigned long flags;
 };
 
 struct linux_binprm;

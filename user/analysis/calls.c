@@ -59,7 +59,8 @@ GArray *calls_merge(const GPtrArray *sites)
     g_autoptr(GHashTable) places = g_hash_table_new(hash_call, can_merge); /* to 1 + an index */
     for (guint i = 0; i < sites->len; i++) {
         struct site *site = sites->pdata[i];
-        bool in_call = backtrace_library_call(site->backtrace) < site->backtrace->depth;
+        bool in_call = site->kind != SITE_KERNEL &&
+                       backtrace_library_call(site->backtrace) < site->backtrace->depth;
         guint place = in_call ? GPOINTER_TO_UINT(g_hash_table_lookup(places, site)) : 0;
         if (!place) {
             place = g_array_set_size(sums, sums->len + 1)->len;

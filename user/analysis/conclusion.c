@@ -122,6 +122,8 @@ static bool conclude_rising_category(struct draft *draft)
             process->heap.walked ? "" : "probably ");
     else if (is_bounded(rising))
         say(draft, ": that is no native leak, and -Xmx bounds it");
+    else if (process_is_kernel(process))
+        say(draft, ", with no single traced site behind it");
     else if (process->level == LEVEL_SUMMARY)
         say(draft, "; `nmt-bpf ctl level=detail` shows its sites");
     else if (process->level == LEVEL_MINIMAL)

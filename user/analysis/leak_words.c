@@ -91,7 +91,7 @@ static void say_growth(GString *text, const struct process_snapshot *process,
     say(text, " %s by %s%s, to %s", process->exited ? "grew" : growing,
         site->estimated ? "about " : "", units_rate(site->growth_bytes_per_second).text,
         units_size(site->live_bytes, 0).text);
-    if (site->kind == SITE_MALLOC)
+    if (site->kind == SITE_MALLOC || site->kind == SITE_KERNEL)
         say(text, " in %s", units_count_of(site->live_count, "block").text);
     if (is_partly_unmapped(process->map, cause))
         say(text, ", since only a part of each mapping is unmapped");

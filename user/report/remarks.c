@@ -17,9 +17,10 @@ char *remark_on_identity(const struct process_snapshot *process)
     if (process->container)
         g_string_append_printf(parts, "%scontainer %.*s", parts->len ? "; " : "",
                                CONTAINER_SHORT_ID_LENGTH, process->container);
-    g_autofree char *text =
-        g_strdup_printf("pid %d %s%s%s%s", process->pid, process->name ? process->name : "?",
-                        parts->len ? " (" : "", parts->str, parts->len ? ")" : "");
+    g_autofree char *pid = g_strdup_printf("pid %d ", process->pid);
+    g_autofree char *text = g_strdup_printf(
+        "%s%s%s%s%s", process_is_kernel(process) ? "" : pid, process->name ? process->name : "?",
+        parts->len ? " (" : "", parts->str, parts->len ? ")" : "");
     return text_printable(text);
 }
 
@@ -56,8 +57,8 @@ char *remark_on_quality(const struct process_snapshot *process)
     if (process->level != LEVEL_SUMMARY)
         add_stacks(text, process);
 
-    g_string_append_printf(text, " Tracing %s this process by %s.",
-                           process->exited ? "slowed" : "slows",
+    g_string_append_printf(text, " Tracing %s this %s by %s.", process->exited ? "slowed" : "slows",
+                           process_is_kernel(process) ? "machine" : "process",
                            units_slowdown(process->overhead_percent).text);
     return g_string_free(text, FALSE);
 }

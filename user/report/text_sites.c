@@ -79,8 +79,9 @@ static void write_heading(FILE *out, unsigned rank, const struct site *site,
         fprintf(out, "   in thread %d (%s)\n", site->tid, thread);
     }
     if (site->doubtful_bytes)
-        fprintf(out, "   %s of it may have been freed while events were lost\n",
-                units_size(site->doubtful_bytes, options->scale).text);
+        fprintf(out, "   %s of it may have been freed %s\n",
+                units_size(site->doubtful_bytes, options->scale).text,
+                site->kind == SITE_KERNEL ? "unseen" : "while events were lost");
     if (site->pinned_bytes >= MB && site->pinned_bytes >= site->live_bytes / 4)
         fprintf(out, "   keeps %s of free heap from going back to the kernel\n",
                 units_size(site->pinned_bytes, options->scale).text);

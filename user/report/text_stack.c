@@ -98,6 +98,13 @@ static void write_brief(FILE *out, const struct backtrace *stack, uint32_t lines
     write_callers(&pen, lines);
 }
 
+static void write_brief_kernel(FILE *out, const struct backtrace *stack, uint32_t lines)
+{
+    struct pen pen = {out, stack, 0, backtrace_kernel_depth(stack)};
+    write_lines(&pen, lines);
+    skip_to(&pen, pen.end);
+}
+
 void text_write_stack(FILE *out, const struct site *site, bool whole, uint32_t frames)
 {
     const struct backtrace *stack = site->backtrace;
@@ -105,6 +112,8 @@ void text_write_stack(FILE *out, const struct site *site, bool whole, uint32_t f
         write_frame(out, stack->frames[i], true);
         fputc('\n', out);
     }
+    if (!whole && site->kind == SITE_KERNEL)
+        write_brief_kernel(out, stack, frames / 2 + 1);
     if (!whole)
         write_brief(out, stack, frames);
     write_cut(out, stack);

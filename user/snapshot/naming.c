@@ -11,7 +11,7 @@
 char *frame_describe(const struct frame *frame)
 {
     g_autoptr(GString) text = g_string_new(frame->function);
-    const char *module = frame->kind == FRAME_KERNEL ? "kernel" : frame->module;
+    const char *module = frame->kind == FRAME_KERNEL && !frame->module ? "kernel" : frame->module;
     if (!frame->function) {
         g_string_printf(text, "%s%s0x%" PRIx64, module ? module : "", module ? "+" : "",
                         frame->address);
@@ -25,12 +25,20 @@ char *frame_describe(const struct frame *frame)
     return text_printable(text->str);
 }
 
-static bool has_any_prefix(const char *text, const char *const *prefixes)
+bool has_any_prefix(const char *text, const char *const *prefixes)
 {
     for (; text && *prefixes; prefixes++)
         if (g_str_has_prefix(text, *prefixes))
             return true;
     return false;
+}
+
+uint32_t backtrace_kernel_depth(const struct backtrace *backtrace)
+{
+    uint32_t depth = 0;
+    while (depth < backtrace->depth && backtrace->frames[depth]->kind == FRAME_KERNEL)
+        depth++;
+    return depth;
 }
 
 bool frame_is_plumbing(const struct frame *frame)
@@ -102,10 +110,7 @@ uint32_t backtrace_origin(const struct backtrace *backtrace)
     for (uint32_t i = 0; i < backtrace->depth; i++)
         if (!frame_is_plumbing(backtrace->frames[i]))
             return past_wrappers(backtrace, i);
-    uint32_t first = 0;
-    while (first < backtrace->depth && backtrace->frames[first]->kind == FRAME_KERNEL)
-        first++;
-    return first;
+    return backtrace_kernel_depth(backtrace);
 }
 
 uint32_t backtrace_own_depth(const struct backtrace *backtrace)
@@ -159,8 +164,20 @@ const struct frame *backtrace_known_caller(const struct backtrace *backtrace)
     return NULL;
 }
 
+/* "pipe_write (kernel) for main (server.c:12)" */
+static char *describe_kernel_site(const struct backtrace *backtrace)
+{
+    g_autofree char *inner = frame_describe(backtrace->frames[0]);
+    uint32_t origin = backtrace_origin(backtrace);
+    g_autofree char *outer =
+        origin < backtrace->depth ? frame_describe(backtrace->frames[origin]) : NULL;
+    return g_strjoin(" for ", inner, outer, NULL);
+}
+
 char *site_describe(const struct site *site)
 {
+    if (site->kind == SITE_KERNEL && backtrace_kernel_depth(site->backtrace))
+        return describe_kernel_site(site->backtrace);
     const struct backtrace *backtrace = site->backtrace;
     uint32_t named = named_index(backtrace);
     if (named == backtrace->depth)
@@ -181,6 +198,7 @@ const char *site_noun(const struct site *site)
         [SITE_MALLOC] = "block",
         [SITE_MMAP] = "mapping",
         [SITE_PAGES] = "page",
+        [SITE_KERNEL] = "block",
     };
     return nouns[site->kind];
 }

@@ -6,6 +6,12 @@
 /* "compress (replies.c:31)", "deflateInit2_ (libz.so.1)", or "libz.so.1+0x3f20". */
 char *frame_describe(const struct frame *frame);
 
+/* The text may be NULL, and the prefixes end with one. */
+bool has_any_prefix(const char *text, const char *const *prefixes);
+
+/* How many of the innermost frames are the kernel's. */
+uint32_t backtrace_kernel_depth(const struct backtrace *backtrace);
+
 /* Whether the frame only passes a request on: the kernel, the loader, a C or C++ library. */
 bool frame_is_plumbing(const struct frame *frame);
 

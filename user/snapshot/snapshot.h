@@ -65,7 +65,7 @@ struct site {
     uint32_t id; /* the same in every snapshot of the process, until it calls exec */
     enum site_kind kind;
     const char *category;
-    const char *allocator;   /* of a malloc site */
+    const char *allocator;   /* of a malloc site; or a kernel site's cache */
     const char *thread_name; /* NULL, and tid 0, unless sites are split by thread */
     pid_t tid;
     struct backtrace *backtrace; /* never NULL, but it may be empty */
@@ -154,6 +154,12 @@ struct process_snapshot {
 
     GStringChunk *strings; /* owns every string above */
 };
+
+/* The kernel's own memory is reported as a process. */
+static inline bool process_is_kernel(const struct process_snapshot *process)
+{
+    return process->pid == 0;
+}
 
 struct snapshot {
     double elapsed_seconds;
