@@ -65,7 +65,7 @@ static __always_inline void begin_call(const struct caller *caller, const struct
 }
 
 /* The block that a call gave its caller, or 0. */
-SUBPROGRAM __u64 block_from(const struct pending_call *call, __u64 result)
+static __always_inline __u64 block_from(const struct pending_call *call, __u64 result)
 {
     if (call->kind == CALL_RESIZE)
         return result >= call->size ? call->pointer : 0;
@@ -78,8 +78,8 @@ SUBPROGRAM __u64 block_from(const struct pending_call *call, __u64 result)
 }
 
 /* Settles all that needs no stack. Returns whether the block is still to be sent. */
-SUBPROGRAM bool settle_call(const struct caller *caller, const struct pending_call *call,
-                            __u64 block)
+static __always_inline bool settle_call(const struct caller *caller,
+                                        const struct pending_call *call, __u64 block)
 {
     bool wanted = block && block != call->inner_block && call->size >= settings.min_size &&
                   call->size <= settings.max_size;
@@ -87,7 +87,7 @@ SUBPROGRAM bool settle_call(const struct caller *caller, const struct pending_ca
     if (wanted && block - call->inner_block < call->inner_size)
         send_free(caller, call->heap, call->inner_block);
     wanted = wanted && is_chosen(caller->thread, call->size);
-    if (wanted)
+    if (wanted && settings.sample_bytes)
         remember_sample(caller, call->heap, block);
     if (call->holds_block)
         caller->thread->held_sample = 0;

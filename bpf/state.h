@@ -12,6 +12,7 @@
 
 #define MAX_PENDING 4
 #define MAX_PID_LEVELS 8
+#define EVENTS_PER_WAKEUP_CHECK 16
 
 /* A call into an allocator that has not returned yet. */
 struct pending_call {
@@ -29,6 +30,7 @@ struct thread_state {
     __u32 depth;
     __u32 hits_to_timed; /* see cost.h */
     __u8 tag;
+    __u8 events; /* that it has sent; it wraps round */
     __u8 holds_range;
     __u8 in_system_call;             /* we saw its entry */
     __u64 code_pages, program_break; /* at that entry */
@@ -151,7 +153,7 @@ SUBPROGRAM struct thread_state *start_thread(__u32 key)
 /* False unless the current process is traced for that kind of event. */
 static __always_inline bool find_caller(struct caller *caller, enum watch watch)
 {
-    __u32 key = bpf_get_current_pid_tgid();
+    __u32 key = bpf_get_current_task_btf()->pid;
     struct thread_state *thread = bpf_map_lookup_elem(&threads, &key);
     if (!thread || thread->serial != process_in(thread->slot)->serial)
         thread = start_thread(key);
@@ -179,6 +181,12 @@ static __always_inline __u64 wakeup_flag(void)
     return BPF_RB_FORCE_WAKEUP;
 }
 
+/* Asking how full the ring is costs a third as much as the event, so a thread seldom does. */
+static __always_inline __u64 wakeup_flag_for(struct thread_state *thread)
+{
+    return thread->events++ % EVENTS_PER_WAKEUP_CHECK ? BPF_RB_NO_WAKEUP : wakeup_flag();
+}
+
 static __always_inline void count_lost_event(struct process_state *process, enum event_kind kind)
 {
     bool is_call =
@@ -189,22 +197,13 @@ static __always_inline void count_lost_event(struct process_state *process, enum
 static __always_inline void send_address(const struct caller *caller, enum event_kind kind,
                                          __u8 heap, __u64 address)
 {
-    struct address_event *event = bpf_ringbuf_reserve(&ring, sizeof *event, 0);
-    if (!event) {
+    struct address_event event = {event_from(caller, kind, heap), address};
+    if (bpf_ringbuf_output(&ring, &event, sizeof event, wakeup_flag_for(caller->thread)))
         count_lost_event(caller->process, kind);
-        return;
-    }
-    *event = (struct address_event){event_from(caller, kind, heap), address};
-    bpf_ringbuf_submit(event, wakeup_flag());
 }
 
 static __always_inline void send_memory(const struct caller *caller, struct memory_event memory)
 {
-    struct memory_event *event = bpf_ringbuf_reserve(&ring, sizeof *event, 0);
-    if (!event) {
+    if (bpf_ringbuf_output(&ring, &memory, sizeof memory, wakeup_flag_for(caller->thread)))
         count_lost_event(caller->process, memory.event.kind);
-        return;
-    }
-    *event = memory;
-    bpf_ringbuf_submit(event, wakeup_flag());
 }
