@@ -1,13 +1,25 @@
 """Finding the process that leaks, when nobody says which it is."""
 
+import re
 import time
+from contextlib import suppress
+from pathlib import Path
 
-from support import TestCase, guest_only, proc, wait_until
+from support import Report, TestCase, guest_only, proc, wait_until
 from support.cgroups import Cgroup
 
 
 def rows(report):
     return report["scope"]["watched"]
+
+
+def hooks(tracer):
+    """The tracepoints that it is attached to."""
+    names = set()
+    for descriptor in Path(f"/proc/{tracer.pid}/fdinfo").iterdir():
+        with suppress(FileNotFoundError):
+            names.update(re.findall(r"tp_name:\s+(\w+)", descriptor.read_text()))
+    return names
 
 
 class HuntCase(TestCase):
@@ -42,18 +54,24 @@ class Hunt(HuntCase):
         group = Cgroup(self)
         crowd = group.start("crowd", 20)
         leaker, text = crowd.ready["leaker"], self.directory / "report.txt"
-        tracer = self.trace("--cgroup", group.path, "--suspects", 3, "-f", text)
+        recording = self.directory / "run.nmt"
+        files = "-f", text, "-f", recording, "--hide-native"
+        tracer = self.trace("--cgroup", group.path, "--suspects", 3, *files)
         report = self.assert_finds_the_leak(tracer, crowd)
         self.assertEqual(len(rows(report)), 20)
         self.assertEqual([r["pid"] for r in rows(report) if proc.breakpoints(r["pid"])], [leaker])
         table_then_sites = rf"(?s)Growth +Traced\n +{leaker} .*/min +detail\n.*\npid {leaker} crowd"
         wait_until(text.exists, "the text report was written")
         self.assertRegex(text.read_text(), table_then_sites)
+        replay = self.nmt_bpf("report", recording, "--format", "json")
+        self.assertEqual(Report(replay.stdout)["scope"], report["scope"])
+        self.assertIn("sched_process_fork", hooks(tracer))
 
         crowd.step("mended")
         report = self.wait_for_report(tracer, lambda r: not r.processes, "it was let go")
         self.assertEqual({row["level"] for row in rows(report)}, {None})
         wait_until(lambda: not proc.breakpoints(leaker), "its probes were out")
+        self.assertFalse(hooks(tracer) & {"sys_enter", "sys_exit", "page_fault_user"})
 
 
 @guest_only

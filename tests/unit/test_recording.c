@@ -141,13 +141,15 @@ static void test_the_schema_has_every_member_of_a_snapshot(G_GNUC_UNUSED void **
     static const char *const kept_otherwise[] = {
         "processes", "allocators", "categories", "details", "sites",        "map",
         "notes",     "backtrace",  "frames",     "depth",   "complete",     "serial",
-        "strings",   "age_ms",     "blocks",     "size",    "bytes_by_age", NULL,
+        "strings",   "age_ms",     "blocks",     "size",    "bytes_by_age", "scope",
+        "watched",   "cgroups",    "directory",  NULL,
     };
     g_autofree char *schema = contents("user/store/schema.c");
     g_autofree char *snapshot = contents("user/snapshot/snapshot.h");
     g_autofree char *frame = contents("user/snapshot/frame.h");
+    g_autofree char *scope = contents("user/snapshot/scope_snapshot.h");
     g_autofree char *kinds = contents("user/base/kinds.h");
-    g_autofree char *source = g_strconcat(snapshot, frame, kinds, NULL);
+    g_autofree char *source = g_strconcat(snapshot, frame, scope, kinds, NULL);
     g_autoptr(GRegex) noise = g_regex_new("(?s)/\\*.*?\\*/|\\n\\S[^\\n]*", 0, 0, NULL);
     g_autofree char *bodies = g_regex_replace(noise, source, -1, 0, "", 0, NULL);
     g_autoptr(GRegex) member = g_regex_new("(\\w+)(\\[\\w*\\])?[,;](?![^(;]*\\))", 0, 0, NULL);

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "report/remarks.h"
 #include "snapshot/naming.h"
+#include "snapshot/scope_snapshot.h"
 
 #include <curses.h>
 #include <string.h>
@@ -253,7 +254,11 @@ void screen_draw(const struct view *view)
 {
     int line = 0;
     erase();
-    if (!view->process) {
+    const struct scope_snapshot *scope = view->snapshot ? view->snapshot->scope : NULL;
+    if (!view->process && scope && scope->hunting) {
+        put(A_NORMAL, "None of the %s processes in %s keeps growing so far.",
+            units_count(scope->watched->len).text, scope->title);
+    } else if (!view->process) {
         put(A_NORMAL, "No process is being traced.");
     } else if (view->stack_open) {
         draw_title(view, &line);

@@ -139,3 +139,21 @@ void probes_release_slot(struct probes *probes, int slot)
         bpf_map_delete_elem(slots_by_pid, &state->pid);
     offer_slot(probes, slot);
 }
+
+static bool hook(struct bpf_link **link, const struct bpf_program *program, bool hooked)
+{
+    if (!hooked)
+        g_clear_pointer(link, bpf_link__destroy);
+    else if (!*link)
+        *link = bpf_program__attach(program);
+    return *link || !hooked;
+}
+
+bool probes_hook_every_call(struct probes *probes, bool hooked, GError **error)
+{
+    struct probes_bpf *bpf = probes->bpf;
+    return probes->features.function_hooks ||
+           (hook(&bpf->links.every_call_enter, bpf->progs.every_call_enter, hooked) &&
+            hook(&bpf->links.every_call_leave, bpf->progs.every_call_leave, hooked)) ||
+           fail(error, "cannot watch system calls: %s", g_strerror(errno));
+}

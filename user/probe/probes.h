@@ -42,3 +42,5 @@ void probes_release_slot(struct probes *probes, int slot);
 
 /* The page-fault hooks cost every process on the host a little, so they are in only on demand. */
 bool probes_hook_faults(struct probes *probes, bool hooked, GError **error);
+/* So do the tracepoints that stand in for function hooks. They are in to begin with. */
+bool probes_hook_every_call(struct probes *probes, bool hooked, GError **error);

@@ -1,5 +1,7 @@
 #include "report/hide_native.h"
 
+#include "snapshot/scope_snapshot.h"
+
 /* It shares everything with the original but the array of sites and their stacks. */
 struct view {
     struct process_snapshot process;
@@ -54,6 +56,8 @@ struct snapshot *hide_native(const struct snapshot *snapshot)
     GPtrArray *processes = hidden->processes;
     *hidden = *snapshot;
     hidden->processes = processes;
+    if (hidden->scope)
+        scope_snapshot_ref(hidden->scope);
     g_ptr_array_set_free_func(processes, view_free);
     for (guint i = 0; i < snapshot->processes->len; i++)
         g_ptr_array_add(processes, view_new(snapshot->processes->pdata[i]));

@@ -7,6 +7,7 @@
 #include "report/remarks.h"
 #include "report/timeline.h"
 #include "snapshot/naming.h"
+#include "snapshot/scope_snapshot.h"
 
 #include <inttypes.h>
 #include <jansson.h>
@@ -182,6 +183,44 @@ static void write_timeline(struct packer *packer, const struct timeline *timelin
     }
 }
 
+static void write_size_or_null(FILE *out, bool known, uint64_t bytes)
+{
+    if (known)
+        fprintf(out, ",%" PRIu64, bytes);
+    else
+        fputs(",null", out);
+}
+
+static void write_watch(struct packer *packer, const struct scope_snapshot *scope)
+{
+    FILE *out = packer->out;
+    fprintf(out, ",\"watch\":{\"title\":%u,\"watched\":[", string(packer, scope->title));
+    for (guint i = 0; i < scope->watched->len; i++) {
+        const struct watched_process *row =
+            &g_array_index(scope->watched, struct watched_process, i);
+        g_autofree char *label = cgroup_label(row->container, row->cgroup);
+        fprintf(out, "%s[%d,%u,%u,%" PRIu64 ",%" PRId64 ",%u,%llde-3,%u]", comma(i), row->pid,
+                string(packer, row->name), string(packer, label), row->rss_bytes, row->rss_change,
+                string(packer, verdict_name(row->verdict)),
+                thousandths(row->growth_bytes_per_second), string(packer, watched_state(row)));
+    }
+    fputs("],\"accounts\":[", out);
+    for (guint i = 0; i < scope->cgroups->len; i++) {
+        const struct cgroup_snapshot *group =
+            &g_array_index(scope->cgroups, struct cgroup_snapshot, i);
+        const struct cgroup_account *account = &group->account;
+        g_autofree char *label = cgroup_label(group->container, group->path);
+        fprintf(out, "%s[%u,%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64,
+                comma(i), string(packer, label), group->rss_bytes, account->total,
+                account->anonymous, account->page_cache, account->shared, account->kernel);
+        write_size_or_null(out, account->limit, account->limit);
+        write_size_or_null(out, account->tightest.limit,
+                           account->tightest.limit - account->tightest.charged);
+        fputc(']', out);
+    }
+    fputs("]}", out);
+}
+
 /* To a browser, "</script" or "<!--" ends the data even inside a JSON string. */
 static void write_strings(FILE *out, const GPtrArray *strings)
 {
@@ -222,6 +261,8 @@ void html_write_data(FILE *out, const struct snapshot *snapshot,
         write_snapshot(&packer, options->baseline);
     else
         fputs("null", out);
+    if (snapshot->scope)
+        write_watch(&packer, snapshot->scope);
     fputs(",\"timeline\":[", out);
     write_timeline(&packer, options->timeline);
     fprintf(out, "],\"frames\":[%s],\"strings\":", frames->str);

@@ -10,7 +10,7 @@ static json_t *watched_object(const struct watched_process *row)
     set(object, "name", string(row->name));
     set(object, "cgroup", string(row->cgroup));
     set(object, "container", string(row->container));
-    set(object, "watched_seconds", fraction(row->watched_seconds));
+    set(object, "first_seen_unix_time_ms", json_integer(row->first_seen_ms));
     set(object, "rss_bytes", number(row->rss_bytes));
     set(object, "rss_change_bytes", json_integer(row->rss_change));
     set(object, "verdict", json_string(verdict_name(row->verdict)));

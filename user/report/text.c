@@ -79,6 +79,8 @@ static int by_concern(const void *left, const void *right)
     double y = leak_of(*b) ? site_resident_rate(leak_of(*b)) : -1;
     if ((*a)->oom_killed != (*b)->oom_killed)
         return (*b)->oom_killed - (*a)->oom_killed;
+    if (x >= 0 && y >= 0 && (*a)->exited != (*b)->exited)
+        return (*a)->exited - (*b)->exited;
     if (x != y)
         return x < y ? 1 : -1;
     return ((*a)->rss_bytes < (*b)->rss_bytes) - ((*a)->rss_bytes > (*b)->rss_bytes);

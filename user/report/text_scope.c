@@ -5,21 +5,10 @@
 #include "base/units.h"
 #include "snapshot/naming.h"
 #include "snapshot/scope_snapshot.h"
-#include "target/container.h"
-
-#include <string.h>
 
 #define BRIEF_ROWS 10
 #define BRIEF_REFUSALS 3
 #define GROUP_WIDTH 20
-
-/* A container's short id, or else the last part of a cgroup's path. */
-static char *label_of(const char *container, const char *cgroup)
-{
-    if (container)
-        return g_strndup(container, CONTAINER_SHORT_ID_LENGTH);
-    return cgroup ? g_path_get_basename(cgroup) : g_strdup("");
-}
 
 static void write_cgroup(FILE *out, const struct cgroup_snapshot *group, uint64_t scale)
 {
@@ -27,7 +16,7 @@ static void write_cgroup(FILE *out, const struct cgroup_snapshot *group, uint64_
     const struct cgroup_memory *tightest = &account->tightest;
     const uint64_t sizes[] = {group->rss_bytes,    account->total,  account->anonymous,
                               account->page_cache, account->shared, account->kernel};
-    g_autofree char *label = label_of(group->container, group->path);
+    g_autofree char *label = cgroup_label(group->container, group->path);
     text_write_cell(out, label, GROUP_WIDTH);
     for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++)
         fprintf(out, " %9s", units_size(sizes[i], scale).text);
@@ -51,7 +40,7 @@ static void write_cgroups(FILE *out, const GArray *cgroups, const struct report_
 
 static void write_watched(FILE *out, const struct watched_process *row, uint64_t scale)
 {
-    g_autofree char *label = label_of(row->container, row->cgroup);
+    g_autofree char *label = cgroup_label(row->container, row->cgroup);
     bool growing = row->verdict == VERDICT_GROWING;
     fprintf(out, "%8d  ", row->pid);
     text_write_cell(out, row->name, 16);
@@ -59,8 +48,8 @@ static void write_watched(FILE *out, const struct watched_process *row, uint64_t
     fprintf(out, " %11s %11s %13s", units_size(row->rss_bytes, scale).text,
             row->rss_change ? units_change(row->rss_change, scale).text : "",
             growing ? units_rate(row->growth_bytes_per_second).text : verdict_name(row->verdict));
-    if (row->traced || row->refusal)
-        fprintf(out, "   %s", row->traced ? level_name(row->level) : "refused");
+    if (*watched_state(row))
+        fprintf(out, "   %s", watched_state(row));
     fputc('\n', out);
 }
 

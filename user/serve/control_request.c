@@ -5,6 +5,7 @@
 #include "report/hide_native.h"
 #include "report/map.h"
 #include "report/statistics.h"
+#include "snapshot/scope_snapshot.h"
 
 #include <string.h>
 
@@ -96,6 +97,7 @@ static struct snapshot *select_processes(const struct snapshot *all, pid_t pid)
     chosen->elapsed_seconds = all->elapsed_seconds;
     chosen->unix_time_ms = all->unix_time_ms;
     chosen->tracer_rss_bytes = all->tracer_rss_bytes;
+    chosen->scope = all->scope && !pid ? scope_snapshot_ref(all->scope) : NULL;
     for (guint i = 0; i < all->processes->len; i++) {
         struct process_snapshot *process = all->processes->pdata[i];
         if (!pid || (process->pid == pid && !process->exited))

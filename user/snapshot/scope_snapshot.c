@@ -1,20 +1,32 @@
 #include "snapshot/scope_snapshot.h"
 
+#include "target/container.h"
+
 struct scope_snapshot *scope_snapshot_new(void)
 {
-    struct scope_snapshot *scope = g_new0(struct scope_snapshot, 1);
+    struct scope_snapshot *scope = g_atomic_rc_box_new0(struct scope_snapshot);
     scope->watched = g_array_new(FALSE, FALSE, sizeof(struct watched_process));
     scope->cgroups = g_array_new(FALSE, FALSE, sizeof(struct cgroup_snapshot));
     scope->strings = g_string_chunk_new(1024);
     return scope;
 }
 
-void scope_snapshot_free(struct scope_snapshot *scope)
+struct scope_snapshot *scope_snapshot_ref(struct scope_snapshot *scope)
 {
+    return g_atomic_rc_box_acquire(scope);
+}
+
+static void scope_snapshot_clear(void *data)
+{
+    struct scope_snapshot *scope = data;
     g_array_unref(scope->watched);
     g_array_unref(scope->cgroups);
     g_string_chunk_free(scope->strings);
-    g_free(scope);
+}
+
+void scope_snapshot_unref(struct scope_snapshot *scope)
+{
+    g_atomic_rc_box_release_full(scope, scope_snapshot_clear);
 }
 
 const char *scope_snapshot_string(struct scope_snapshot *scope, const char *text)
@@ -67,7 +79,14 @@ static int by_concern(const void *left, const void *right)
         return a->growth_bytes_per_second < b->growth_bytes_per_second ? 1 : -1;
     if (a->traced != b->traced)
         return b->traced - a->traced;
-    return (a->rss_bytes < b->rss_bytes) - (a->rss_bytes > b->rss_bytes);
+    if (a->rss_bytes != b->rss_bytes)
+        return a->rss_bytes < b->rss_bytes ? 1 : -1;
+    return (a->pid > b->pid) - (a->pid < b->pid);
+}
+
+void scope_snapshot_rank(struct scope_snapshot *scope)
+{
+    g_array_sort(scope->watched, by_concern);
 }
 
 void scope_snapshot_merge(struct scope_snapshot *scope, const GPtrArray *processes)
@@ -89,5 +108,19 @@ void scope_snapshot_merge(struct scope_snapshot *scope, const GPtrArray *process
         row->rss_change += (int64_t)(process->rss_bytes - row->rss_bytes);
         row->rss_bytes = process->rss_bytes;
     }
-    g_array_sort(scope->watched, by_concern);
+    scope_snapshot_rank(scope);
+}
+
+char *cgroup_label(const char *container, const char *cgroup)
+{
+    if (container)
+        return g_strndup(container, CONTAINER_SHORT_ID_LENGTH);
+    return cgroup ? g_path_get_basename(cgroup) : g_strdup("");
+}
+
+const char *watched_state(const struct watched_process *row)
+{
+    if (row->traced)
+        return level_name(row->level);
+    return row->refusal ? "refused" : "";
 }

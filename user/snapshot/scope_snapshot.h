@@ -9,7 +9,7 @@ struct watched_process {
     pid_t pid, inner_pid;
     const char *name;
     const char *cgroup, *container; /* each may be NULL */
-    double watched_seconds;
+    int64_t first_seen_ms;          /* Unix time */
     uint64_t rss_bytes;
     int64_t rss_change;
     enum verdict verdict; /* on its RSS */
@@ -36,8 +36,10 @@ struct scope_snapshot {
     GStringChunk *strings;
 };
 
+/* Reference counted. */
 struct scope_snapshot *scope_snapshot_new(void);
-void scope_snapshot_free(struct scope_snapshot *scope);
+struct scope_snapshot *scope_snapshot_ref(struct scope_snapshot *scope);
+void scope_snapshot_unref(struct scope_snapshot *scope);
 /* The scope's own copy of a string; equal strings are one pointer. NULL stays NULL. */
 const char *scope_snapshot_string(struct scope_snapshot *scope, const char *text);
 
@@ -45,6 +47,12 @@ const char *scope_snapshot_string(struct scope_snapshot *scope, const char *text
 bool scope_snapshot_add_own_cgroup(struct scope_snapshot *scope);
 /* Adds the group's account, unless it is there already or the group keeps none. */
 void scope_snapshot_add_cgroup(struct scope_snapshot *scope, const struct cgroup *cgroup);
-/* Takes the figures of the traced processes from their own snapshots, so that the two agree, and
- * puts the watched ones in order. */
+/* Takes the figures of the traced processes from their own snapshots, so that the two agree. */
 void scope_snapshot_merge(struct scope_snapshot *scope, const GPtrArray *processes);
+/* Puts the watched processes in order. */
+void scope_snapshot_rank(struct scope_snapshot *scope);
+
+/* A container's short id, or else the last part of a cgroup's path, as a new string. */
+char *cgroup_label(const char *container, const char *cgroup);
+/* The level at which it is traced, "refused", or "". */
+const char *watched_state(const struct watched_process *row);

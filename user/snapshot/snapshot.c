@@ -20,7 +20,7 @@ static void snapshot_clear(void *data)
 {
     struct snapshot *snapshot = data;
     g_ptr_array_unref(snapshot->processes);
-    g_clear_pointer(&snapshot->scope, scope_snapshot_free);
+    g_clear_pointer(&snapshot->scope, scope_snapshot_unref);
 }
 
 void snapshot_unref(struct snapshot *snapshot)

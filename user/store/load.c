@@ -148,9 +148,34 @@ static guint first_index_from(const struct load *load, int64_t id)
     return low;
 }
 
+static bool add_to_scope(struct load *load, struct snapshot *snapshot, struct row row,
+                         GError **error)
+{
+    if ((snapshot->scope == NULL) != (load->table == TABLE_SCOPES))
+        return reader_damaged(load->reader, error, "a scope is %s",
+                              snapshot->scope ? "there twice" : "missing");
+    if (!snapshot->scope)
+        snapshot->scope = scope_snapshot_new();
+    struct scope_snapshot *scope = snapshot->scope;
+    row_move_strings(&row, load->table, scope->strings);
+    if (load->table == TABLE_WATCHED) {
+        g_array_append_val(scope->watched, row.watched);
+    } else if (load->table == TABLE_CGROUPS) {
+        g_array_append_val(scope->cgroups, row.cgroup);
+    } else {
+        struct row whole = {.scope = *scope};
+        row_copy_fields(&whole, &row, TABLE_SCOPES);
+        *scope = whole.scope;
+    }
+    return true;
+}
+
 static bool add_row(const struct stored_row *stored, void *context, GError **error)
 {
     struct load *load = context;
+    /* Outlines leave these tables out, so there is one snapshot. */
+    if (load->table >= TABLE_SCOPES)
+        return add_to_scope(load, load->snapshots[0], stored->row, error);
     for (guint i = first_index_from(load, stored->since);
          i < load->count && load->ids[i] < stored->until; i++) {
         struct process_snapshot *process = process_of(load, i, stored->row.serial, error);
@@ -204,9 +229,9 @@ static void restore_order(struct process_snapshot *process, GHashTable *leading)
 bool load_snapshot(struct reader *reader, uint32_t id, struct snapshot *snapshot, GError **error)
 {
     static const enum table_id tables[] = {
-        TABLE_PROCESSES, TABLE_ALLOCATORS, TABLE_NOTES,   TABLE_CATEGORIES,
-        TABLE_DETAILS,   TABLE_SITES,      TABLE_FIGURES, TABLE_VERDICTS,
-        TABLE_RATES,     TABLE_MAP,        TABLE_COUNT,
+        TABLE_PROCESSES, TABLE_ALLOCATORS, TABLE_NOTES,    TABLE_CATEGORIES, TABLE_DETAILS,
+        TABLE_SITES,     TABLE_FIGURES,    TABLE_VERDICTS, TABLE_RATES,      TABLE_MAP,
+        TABLE_SCOPES,    TABLE_WATCHED,    TABLE_CGROUPS,  TABLE_COUNT,
     };
     g_autoptr(GHashTable) leading = g_hash_table_new(NULL, NULL);
     struct load load = {
@@ -217,6 +242,8 @@ bool load_snapshot(struct reader *reader, uint32_t id, struct snapshot *snapshot
         return reader_damaged(reader, error, "its sites and their figures do not match");
     for (guint i = 0; i < snapshot->processes->len; i++)
         restore_order(snapshot->processes->pdata[i], leading);
+    if (snapshot->scope)
+        scope_snapshot_rank(snapshot->scope);
     return true;
 }
 

@@ -125,12 +125,28 @@ static void offer_process(struct pass *pass, const struct process_snapshot *proc
     }
 }
 
+static void offer_scope(struct writer *writer, const struct scope_snapshot *scope)
+{
+    struct row row = {.scope = *scope};
+    writer_offer(writer, TABLE_SCOPES, &row);
+    for (guint i = 0; i < scope->watched->len; i++) {
+        row.watched = g_array_index(scope->watched, struct watched_process, i);
+        writer_offer(writer, TABLE_WATCHED, &row);
+    }
+    for (row.position = 0; row.position < scope->cgroups->len; row.position++) {
+        row.cgroup = g_array_index(scope->cgroups, struct cgroup_snapshot, row.position);
+        writer_offer(writer, TABLE_CGROUPS, &row);
+    }
+}
+
 static bool commit_processes(struct recorder *recorder, const struct snapshot *snapshot, bool exact,
                              GError **error)
 {
     struct pass pass = {recorder, recorder->writer, rates_table_new(), stack_ids_new(), exact};
     for (guint i = 0; i < snapshot->processes->len; i++)
         offer_process(&pass, snapshot->processes->pdata[i], i);
+    if (snapshot->scope)
+        offer_scope(recorder->writer, snapshot->scope);
     g_hash_table_unref(recorder->rates);
     g_hash_table_unref(recorder->stack_ids);
     recorder->rates = pass.rates;

@@ -82,6 +82,7 @@ static const struct field process_fields[] = {
     FIELD("pid", process.pid),
     FIELD("inner_pid", process.inner_pid),
     OPTIONAL("name", process.name),
+    OPTIONAL("container", process.container),
     OPTIONAL("runtime", process.runtime),
     ENUM("level", process.level, levels),
     FIELD("exited", process.exited),
@@ -229,6 +230,48 @@ static const struct field map_fields[] = {
     END,
 };
 
+static const struct field scope_fields[] = {
+    FIELD("title", scope.title),
+    FIELD("gone", scope.gone),
+    FIELD("hunting", scope.hunting),
+    END,
+};
+
+static const struct field watched_fields[] = {
+    FIELD("pid", watched.pid),
+    FIELD("inner_pid", watched.inner_pid),
+    FIELD("name", watched.name),
+    OPTIONAL("cgroup", watched.cgroup),
+    OPTIONAL("container", watched.container),
+    FIELD("first_seen_ms", watched.first_seen_ms),
+    FIELD("rss_bytes", watched.rss_bytes),
+    FIELD("rss_change", watched.rss_change),
+    ENUM("verdict", watched.verdict, verdicts),
+    FIELD("bytes_per_second", watched.growth_bytes_per_second),
+    FIELD("traced", watched.traced),
+    ENUM("level", watched.level, levels),
+    OPTIONAL("refusal", watched.refusal),
+    END,
+};
+
+static const struct field cgroup_fields[] = {
+    FIELD("position", position),
+    FIELD("path", cgroup.path),
+    OPTIONAL("container", cgroup.container),
+    FIELD("charged_bytes", cgroup.account.total),
+    FIELD("anonymous_bytes", cgroup.account.anonymous),
+    FIELD("page_cache_bytes", cgroup.account.page_cache),
+    FIELD("shared_bytes", cgroup.account.shared),
+    FIELD("kernel_bytes", cgroup.account.kernel),
+    FIELD("limit_bytes", cgroup.account.limit),
+    FIELD("oom_kills", cgroup.account.oom_kills),
+    FIELD("memory_limit", cgroup.account.tightest.limit),
+    FIELD("memory_charged", cgroup.account.tightest.charged),
+    FIELD("processes", cgroup.processes),
+    FIELD("rss_bytes", cgroup.rss_bytes),
+    END,
+};
+
 const struct table schema_tables[TABLE_COUNT] = {
     [TABLE_SNAPSHOTS] = {"snapshots", snapshot_fields, "id"},
     [TABLE_MODULES] = {"modules", module_fields, "id"},
@@ -245,6 +288,9 @@ const struct table schema_tables[TABLE_COUNT] = {
     [TABLE_RATES] = {"rates", rate_fields, "site"},
     /* An address with its top bit set is negative here. */
     [TABLE_MAP] = {"map", map_fields, "start_address < 0, start_address"},
+    [TABLE_SCOPES] = {"scopes", scope_fields, "since"},
+    [TABLE_WATCHED] = {"watched", watched_fields, "pid"},
+    [TABLE_CGROUPS] = {"cgroups", cgroup_fields, "position"},
 };
 
 static const char *column_type(const struct field *field)

@@ -2,7 +2,7 @@
  * field, add its line to schema.c and to docs/recordings.md. */
 #pragma once
 
-#include "snapshot/snapshot.h"
+#include "snapshot/scope_snapshot.h"
 
 #include <stddef.h>
 
@@ -31,6 +31,9 @@ struct row {
         struct site site;
         struct map_entry entry;
         struct frame frame;
+        struct scope_snapshot scope;
+        struct watched_process watched;
+        struct cgroup_snapshot cgroup;
     };
 };
 
@@ -70,6 +73,10 @@ enum table_id {
     TABLE_VERDICTS,
     TABLE_RATES,
     TABLE_MAP,
+    /* These belong to no process. */
+    TABLE_SCOPES,
+    TABLE_WATCHED,
+    TABLE_CGROUPS,
     TABLE_COUNT,
 };
 

@@ -50,9 +50,11 @@ static void process_free(void *data)
     g_free(process);
 }
 
-static void unhook_unused_faults(struct roster *roster)
+static void unhook_unused(struct roster *roster)
 {
-    bool needed = roster->options.level == LEVEL_MINIMAL;
+    if (!roster->processes->len)
+        probes_hook_every_call(roster->options.probes, false, NULL);
+    bool needed = roster->processes->len && roster->options.level == LEVEL_MINIMAL;
     for (guint i = 0; i < roster->processes->len; i++)
         needed |= ((const struct process *)roster->processes->pdata[i])->level == LEVEL_MINIMAL;
     if (!needed)
@@ -73,7 +75,7 @@ static void see_off(void *data)
     roster->by_slot[process->slot] = NULL;
     booking_close(roster->booking, process->slot);
     g_ptr_array_remove(roster->processes, process);
-    unhook_unused_faults(roster);
+    unhook_unused(roster);
     roster->options.on_exit(launched, roster->options.context);
 }
 
@@ -233,6 +235,8 @@ void roster_free(struct roster *roster)
 static struct process *follow(struct roster *roster, struct target *target, bool launched,
                               GError **error)
 {
+    if (!probes_hook_every_call(roster->options.probes, true, error))
+        return NULL;
     int slot = probes_take_slot(roster->options.probes, target_pid(target));
     if (slot < 0) {
         fail(error, "cannot trace more than %d processes at once", MAX_PROCESSES);
@@ -272,6 +276,7 @@ bool roster_start(struct roster *roster, GError **error)
             !process_set_level(process, level, error))
             return false;
     }
+    unhook_unused(roster);
     return true;
 }
 
@@ -349,7 +354,7 @@ bool roster_set_level(struct roster *roster, pid_t pid, enum level level, GError
         if (process->started && (!pid || pid == (pid_t)process->state->pid))
             succeeded &= process_set_level(process, level, succeeded ? error : NULL);
     }
-    unhook_unused_faults(roster);
+    unhook_unused(roster);
     return succeeded;
 }
 

@@ -18,6 +18,7 @@
 struct dossier {
     struct suspect suspect;
     enum stage applied; /* on the roster */
+    int64_t first_seen_ms;
     char *refusal;
     double first_refusal, next_try;
 };
@@ -33,6 +34,13 @@ struct scout {
 static double seconds_now(void)
 {
     return (double)g_get_monotonic_time() / G_USEC_PER_SEC;
+}
+
+static struct dossier *dossier_new(void)
+{
+    struct dossier *dossier = g_new0(struct dossier, 1);
+    dossier->first_seen_ms = g_get_real_time() / 1000;
+    return dossier;
 }
 
 static void on_leave(struct member *member, void *context)
@@ -102,7 +110,7 @@ static void take_readings(struct scout *scout, const GPtrArray *members, double 
     for (guint i = 0; i < members->len; i++) {
         struct member *member = members->pdata[i];
         if (!member->data)
-            member->data = g_new0(struct dossier, 1);
+            member->data = dossier_new();
         struct dossier *dossier = member->data;
         if (!member->absent && (due || !dossier->suspect.calendar.count))
             suspect_record(&dossier->suspect, now, member->sighting.rss_bytes);
@@ -153,7 +161,6 @@ static struct scope_snapshot *describe(void *context)
     scope->gone = scope_is_gone(scout->scope);
     scope->hunting = scout->config->suspects;
     const GPtrArray *members = scope_members(scout->scope);
-    double now = seconds_now();
     for (guint i = 0; i < members->len; i++) {
         const struct member *member = members->pdata[i];
         const struct dossier *dossier = member->data;
@@ -164,7 +171,7 @@ static struct scope_snapshot *describe(void *context)
             .name = scope_snapshot_string(scope, member->sighting.name),
             .cgroup = scope_snapshot_string(scope, member->identity.cgroup),
             .container = scope_snapshot_string(scope, member->identity.container),
-            .watched_seconds = now - suspect->first_reading,
+            .first_seen_ms = dossier->first_seen_ms,
             .rss_bytes = member->sighting.rss_bytes,
             .rss_change = (int64_t)(member->sighting.rss_bytes - suspect->first_rss),
             .verdict = suspect->trend.verdict,

@@ -11,8 +11,9 @@ MB = 1 << 20
 
 
 def rss(pid: int) -> int:
-    lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
-    return next(int(line.split()[1]) * 1024 for line in lines if line.startswith("Rss:"))
+    """Not from smaps_rollup: on Linux 6.1 that can come out a whole mapping short."""
+    lines = Path(f"/proc/{pid}/smaps").read_text(errors="replace").splitlines()
+    return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith("Rss:"))
 
 
 def figure(process: Process, category: str, name: str = "resident_bytes") -> int:

@@ -71,6 +71,7 @@ class Page {
     /** @type {Table<Mapping>} */
     this.map = new Table("map", 15, null);
     this.map.sortedBy = "Resident";
+    showWatch(profile.watch);
     this.connect();
     this.choose(undefined);
   }

@@ -22,7 +22,8 @@
  *            overhead: number, categories: Category[], sites: Site[], map: Mapping[]}} Process
  * @typedef {{unixTimeMs: number, processes: Process[]}} Snapshot
  * @typedef {{elapsed: number, values: {serial: number, name: string, resident: number}[]}} Point
- * @typedef {{weight: Weight, now: Snapshot, before: Snapshot | null, timeline: Point[]}} Profile
+ * @typedef {{weight: Weight, now: Snapshot, before: Snapshot | null, timeline: Point[],
+ *            watch: Watch | null}} Profile
  */
 
 /** @type {Weights} */
@@ -122,5 +123,6 @@ function readProfile() {
     now: snapshot(packed.now),
     before: packed.before && snapshot(packed.before),
     timeline: packed.timeline.map(point),
+    watch: packed.watch ? unpackWatch(packed.watch, text) : null,
   };
 }
