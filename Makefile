@@ -38,8 +38,8 @@ SKELETON    := $(BUILD)/generated/probes.skel.h
 all: $(BUILD)/nmt-bpf
 
 # Folders with generated code or targets of their own bring their rules with them.
-include $(wildcard scripts/rules.mk demo/rules.mk user/*/rules.mk tests/rules.mk \
-                   tests/*/rules.mk bench/rules.mk deploy/rules.mk deploy/*/rules.mk)
+include $(wildcard user/*/rules.mk tests/rules.mk tests/*/rules.mk bench/rules.mk \
+                   deploy/rules.mk deploy/*/rules.mk docs/demo/rules.mk)
 
 $(BUILD)/nmt-bpf: $(BUILD)/user/main.o $(BUILD)/libnmt.a
 	$(CC) $(LDFLAGS) -o $@ $^ $(LDLIBS)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from archive import CACHE, Archive, cached
 
-PACKAGE_LIST = Path(__file__).resolve().parents[2] / "packages.txt"
+PACKAGE_LIST = Path(__file__).resolve().parents[2] / "deploy/setup/packages.txt"
 
 
 def _packages() -> list[str]:

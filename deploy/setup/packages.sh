@@ -5,7 +5,7 @@ set -eu
 
 missing() {
     for group; do
-        sed -n "s/^${group}[[:space:]]//p" "$(dirname "$0")/../packages.txt"
+        sed -n "s/^${group}[[:space:]]//p" "$(dirname "$0")/packages.txt"
     done | xargs -n 1 | sort -u | while read -r package; do
         dpkg-query --show --showformat '${db:Status-Status}\n' "$package" 2>/dev/null |
             grep -qx installed || echo "$package"

@@ -1,7 +1,7 @@
 # What the build needs from the machine. Targets that install packages then run make again, since
 # pkg-config is asked when the Makefile is read.
 
-INSTALL_PACKAGES := scripts/packages.sh install
+INSTALL_PACKAGES := deploy/setup/packages.sh install
 BUILD_TOOLS       = $(firstword $(CC)) $(CLANG) $(BPFTOOL) pkg-config protoc-c
 # Uses every core, unless the user chose a number.
 PARALLEL          = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
@@ -20,7 +20,7 @@ prerequisites:
 	    $(CC) -print-file-name=libiberty.a 2>/dev/null | grep -q / || echo libiberty); \
 	[ -z "$$missing" ] || { \
 	    echo "Cannot build without:" $$missing; \
-	    echo "On Debian 12, run \`make packages\`; packages.txt has the list."; \
+	    echo "On Debian 12, run \`make packages\`; deploy/setup/packages.txt has the list."; \
 	    exit 1; } >&2
 
 $(OBJECTS) $(BPF_OBJECTS) $(BUILD)/user/main.o: | prerequisites
@@ -32,5 +32,5 @@ lint:
 	@$(MAKE) $(PARALLEL) --keep-going lint-all
 
 ifneq ($(filter lint-% tidy/%,$(MAKECMDGOALS)),)
-include scripts/lint.mk
+include .ci/lint.mk
 endif

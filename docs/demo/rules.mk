@@ -3,8 +3,8 @@
 demo:
 	@$(INSTALL_PACKAGES) build
 	@$(MAKE) $(PARALLEL) --silent all $(BUILD)/demo/server
-	@demo/run.sh $(BUILD)
+	@docs/demo/run.sh $(BUILD)
 
-$(BUILD)/demo/server: demo/server.c
+$(BUILD)/demo/server: docs/demo/server.c
 	@mkdir -p $(@D)
 	$(CC) -O2 -g $(WARNINGS) -o $@ $<
