@@ -140,7 +140,7 @@ struct site_facts {
     __u8 tag;
     __u8 in_allocator;
     __u8 kernel_depth;
-    __u16 system_call; /* its number plus 1, where the kernel's frames do not show it */
+    __u16 system_call; /* its number plus 1; no hook runs inside its function */
 };
 
 /* Defines an id, once. After a miss the id is the thread's, and serves for its next event only.

@@ -191,10 +191,9 @@ static long send_change(__u32 pass, struct leaving *leaving)
 }
 
 static __always_inline void leave_call(void *context, enum system_call number,
-                                       const struct pt_regs *regs, __u64 result,
-                                       bool in_kernel_frames)
+                                       const struct pt_regs *regs, __u64 result)
 {
-    struct leaving leaving = {.context = context, .system_call = in_kernel_frames ? 0 : number + 1};
+    struct leaving leaving = {.context = context, .system_call = number + 1};
     if (!find_caller(&leaving.caller, WATCH_RANGES))
         return;
     __u64 began = begin_hit(&leaving.caller);
@@ -219,7 +218,7 @@ static __always_inline void leave_call(void *context, enum system_call number,
     SEC("fexit/" SYSTEM_CALL_SYMBOL(name))                                       \
     int BPF_PROG(function_leave_##name, const struct pt_regs *regs, long result) \
     {                                                                            \
-        leave_call(ctx, CALL_NUMBER_##name, regs, result, true);                 \
+        leave_call(ctx, CALL_NUMBER_##name, regs, result);                       \
         return 0;                                                                \
     }
 
@@ -258,6 +257,6 @@ int BPF_PROG(every_call_leave, const struct pt_regs *regs, long result)
     if ((has_entry_hook(number) || number == CALL_NUMBER_mprotect ||
          number == CALL_NUMBER_pkey_mprotect || number == CALL_NUMBER_madvise) &&
         !arch_in_compat_call(bpf_get_current_task_btf()))
-        leave_call(ctx, number, regs, result, false);
+        leave_call(ctx, number, regs, result);
     return 0;
 }

@@ -49,7 +49,7 @@ $(addprefix $(ALLOCATOR_DIR)/operators,-static -jemalloc -tcmalloc) $(ALLOCATOR_
 	$(ALLOCATOR_CXX) $< $(OPERATORS_LIBS$(patsubst operators%,%,$(@F)))
 
 $(ALLOCATOR_DIR)/aligned: tests/allocators/aligned.rs
-	mkdir -p $(@D) && rustc -O -g -o $@ $<
+	mkdir -p $(@D) && MAKEFLAGS= rustc -O -g -o $@ $<
 
 $(ALLOCATOR_DIR)/cgo: tests/allocators/cgo.go
 	GOCACHE=$(abspath $(BUILD))/go-cache go build -ldflags '-extldflags -static' -o $@ $<

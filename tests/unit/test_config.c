@@ -97,6 +97,7 @@ static void test_bad_usage_names_its_cause(G_GNUC_UNUSED void **state)
         {"-p 1 --level full", "minimal, summary or detail"},
         {"-p 1 --format xml", "text, nmt, json"},
         {"-p 1 --scale TB", "B, KB, MB or GB"},
+        {"-p 1 --max-memory 40M", "at least 48 MB"},
         {"-p 1 --ring-size 1", "between 64 KB and 1.0 GB"},
         {"-p 1 --suppressions /dev/null", "--fail-on-leak"},
         {"-p 1 --fail-on-leak 0 --suppressions /missing", "/missing"},

@@ -60,6 +60,17 @@ static bool check_weight(const struct report_options *report, GError **error)
            fail_usage(error, "freed memory is not resident; leave out --ignore-free or --weight");
 }
 
+/* Our code, libraries and tables, and the ring, which is mapped twice. */
+static uint64_t fixed_memory(const struct config *config)
+{
+    return 24 * MB + 2 * config->ring_size;
+}
+
+uint64_t config_spare_memory(const struct config *config)
+{
+    return config->max_memory - fixed_memory(config);
+}
+
 static bool finish_trace(struct parse *parse, GError **error)
 {
     struct config *config = parse->config;
@@ -70,6 +81,10 @@ static bool finish_trace(struct parse *parse, GError **error)
         return false;
     if (config->min_size > config->max_size)
         return fail_usage(error, "--min-size is above --max-size, so no block would count");
+    uint64_t least_memory = fixed_memory(config) + 8 * MB;
+    if (config->max_memory < least_memory)
+        return fail_usage(error, "--max-memory must be at least %s with a --ring-size of %s",
+                          units_size(least_memory, 0).text, units_size(config->ring_size, 0).text);
     if (config->suppressions && !config->fail_on_leak)
         return fail_usage(error, "--suppressions only applies to --fail-on-leak; add that too");
     if (config->dump_every && config->level == LEVEL_MINIMAL)

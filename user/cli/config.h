@@ -56,3 +56,6 @@ struct config {
 /* Prints the help or the version and exits if asked to. Bad usage is an ERROR_USAGE. */
 struct config *config_parse(int argc, char **argv, GError **error);
 void config_free(struct config *config);
+
+/* What is left of --max-memory after the tracer's fixed needs. */
+uint64_t config_spare_memory(const struct config *config);

@@ -69,7 +69,7 @@ static const struct argp_option tracing_options[] = {
     {"pool", KEY_POOL, "ALLOC[:N],FREE[:N]", 0,
      "also trace this pair of functions; N is the argument with the size or the pointer (1)", 5},
     {NULL, 0, NULL, 0, "The tracer's own limits:", 6},
-    {"max-memory", KEY_MAX_MEMORY, "SIZE", 0, "for its books (1GB)", 6},
+    {"max-memory", KEY_MAX_MEMORY, "SIZE", 0, "all that it may have resident (1GB)", 6},
     {"ring-size", KEY_RING_SIZE, "SIZE", 0, "for events on their way from the kernel (8MB)", 6},
     {NULL, 0, NULL, 0, "For tests:", 7},
     {"fail-on-leak", KEY_FAIL_ON_LEAK, "SIZE", 0, "exit with status 23 if more than SIZE leaked",

@@ -90,7 +90,8 @@ static void define(struct kernel_books *books, const struct site_event *site,
                    struct unwinder *unwinder, struct target *target)
 {
     g_autoptr(GArray) locations = g_array_sized_new(FALSE, FALSE, sizeof(struct location), 64);
-    bool complete = site_stack_locate(site, unwinder, locations) &&
+    site_stack_locate_kernel(site, locations);
+    bool complete = site_stack_locate_user(site, unwinder, locations) &&
                     site->facts.kernel_depth < MAX_KERNEL_FRAMES;
     tail_calls_restore(locations, NULL);
 

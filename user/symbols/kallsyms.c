@@ -8,10 +8,11 @@ enum {
     MAX_FUNCTION_BYTES = 64 << 10
 };
 
+/* A system call's own function is innermost only when hooked, and is then named by the site. */
 static const char *const tracing_prefixes[] = {
-    "bpf_prog_",    "__bpf_prog_",     "bpf_trace_run",  "__bpf_trace_",
-    "__traceiter_", "bpf_trampoline_", "bpf_get_stack",  "__bpf_get_stack",
-    "perf_trace_",  "trace_call_bpf",  "trace_syscall_",
+    "bpf_prog_",       "__bpf_prog_",   "bpf_trace_run",   "__bpf_trace_", "__traceiter_",
+    "bpf_trampoline_", "bpf_get_stack", "__bpf_get_stack", "perf_trace_",  "trace_call_bpf",
+    "trace_syscall_",  "__x64_sys_",    "__arm64_sys_",
 };
 
 struct nearest {

@@ -2,7 +2,6 @@
 
 #include "base/sampling.h"
 #include "unwind/site_stack.h"
-
 #include "unwind/tail_calls.h"
 
 #include <string.h>
@@ -20,7 +19,7 @@ struct bookkeeper *bookkeeper_new(struct image *image, struct registry *registry
     keeper->sites = g_hash_table_new(NULL, NULL);
     keeper->earlier_sites = g_hash_table_new(NULL, NULL);
     keeper->system_call_frames =
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)frame_unref);
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     code_tracker_init(&keeper->code, image, registry, shared, slot);
     return keeper;
 }
@@ -50,18 +49,32 @@ static void post(struct bookkeeper *keeper, struct ledger_event event)
         bookkeeper_flush(keeper);
 }
 
-static struct frame *system_call_frame(struct bookkeeper *keeper, unsigned number)
+static void location_clear(void *location)
 {
-    struct frame *frame = g_hash_table_lookup(keeper->system_call_frames, GUINT_TO_POINTER(number));
-    if (frame)
-        return frame;
+    g_clear_pointer(&((struct location *)location)->named, frame_unref);
+}
+
+/* The frames first seen serve for every later call: those of the hook itself move whenever the
+ * kernel rebuilds its trampoline, which would split each site in two. */
+static const GArray *system_call_frames(struct bookkeeper *keeper, const struct site_event *site)
+{
+    unsigned number = site->facts.system_call - 1U;
+    GArray *frames = g_hash_table_lookup(keeper->system_call_frames, GUINT_TO_POINTER(number));
+    if (frames)
+        return frames;
     const char *name = number == SYS_mmap     ? "sys_mmap"
                        : number == SYS_mremap ? "sys_mremap"
                        : number == SYS_brk    ? "sys_brk"
                                               : "sys_madvise";
-    frame = frame_new(&(struct frame){.kind = FRAME_KERNEL, .function = name, .module = "kernel"});
-    g_hash_table_insert(keeper->system_call_frames, GUINT_TO_POINTER(number), frame);
-    return frame;
+    struct location call = {.kind = FRAME_KERNEL,
+                            .named = frame_new(&(struct frame){
+                                .kind = FRAME_KERNEL, .function = name, .module = "kernel"})};
+    frames = g_array_new(FALSE, FALSE, sizeof(struct location));
+    g_array_set_clear_func(frames, location_clear);
+    g_array_append_val(frames, call);
+    site_stack_locate_kernel(site, frames);
+    g_hash_table_insert(keeper->system_call_frames, GUINT_TO_POINTER(number), frames);
+    return frames;
 }
 
 /* NULL once the tracer's memory is spent. */
@@ -69,12 +82,13 @@ static const struct stack *stack_of(struct bookkeeper *keeper, const struct site
 {
     g_autoptr(GArray) locations = g_array_sized_new(FALSE, FALSE, sizeof(struct location), 64);
     if (site->facts.system_call) {
-        struct location call = {.kind = FRAME_KERNEL,
-                                .named = system_call_frame(keeper, site->facts.system_call - 1U)};
-        g_array_append_val(locations, call);
+        const GArray *frames = system_call_frames(keeper, site);
+        g_array_append_vals(locations, frames->data, frames->len);
+    } else {
+        site_stack_locate_kernel(site, locations);
     }
     struct image *image = keeper->image;
-    bool complete = site_stack_locate(site, keeper->code.unwinder, locations);
+    bool complete = site_stack_locate_user(site, keeper->code.unwinder, locations);
     tail_calls_restore(locations, site->facts.source == SOURCE_CALL ? image->allocators : NULL);
     return site_stack_intern(image->stacks, image->budget, locations, complete);
 }

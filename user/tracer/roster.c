@@ -227,6 +227,8 @@ void roster_free(struct roster *roster)
     booking_stop(roster->booking);
     /* The last notices may be of processes that are held. */
     event_base_loop(roster->options.booking.loop, EVLOOP_NONBLOCK);
+    if (roster->arrivals)
+        registry_warn_of_unmatched(roster->options.booking.registry);
     event_free(roster->sweep_timer);
     g_ptr_array_unref(roster->processes);
     g_free(roster);
@@ -268,6 +270,7 @@ bool roster_add_launched(struct roster *roster, struct target *target, GError **
 bool roster_start(struct roster *roster, GError **error)
 {
     enum level level = roster->options.level;
+    bool has_seen_code = false;
     for (guint i = 0; i < roster->processes->len; i++) {
         struct process *process = roster->processes->pdata[i];
         if (process->started || process->ended || process->is_member)
@@ -275,8 +278,11 @@ bool roster_start(struct roster *roster, GError **error)
         if ((level != LEVEL_MINIMAL && !process_check_allocator(process, error)) ||
             !process_set_level(process, level, error))
             return false;
+        has_seen_code = true;
     }
     unhook_unused(roster);
+    if (has_seen_code)
+        registry_warn_of_unmatched(roster->options.booking.registry);
     return true;
 }
 

@@ -7,8 +7,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* Of --max-memory, the events that wait to be booked may take one part in this many, and the books
- * another half. The rest is for the snapshots made from them. */
+/* Of the spare memory, the events that wait to be booked may take one part in this many, and the
+ * books another half. The rest is for the snapshots made from them. */
 #define BACKLOG_SHARE 8
 #define MAX_BACKLOG (64UL << 20)
 
@@ -87,7 +87,7 @@ static bool start_threads(struct session *session, const struct trial *trial,
 {
     const struct config *config = session->config;
     session->registry = registry_new(config, trial->returns_pass_seccomp);
-    session->budget.limit = config->max_memory / 2;
+    session->budget.limit = config_spare_memory(config) / 2;
     struct observer_options observer = {session->rules, config->older_ms, config->list_blocks,
                                         config->sample_bytes};
     session->reporter = reporter_start(session->loop, session->outputs, &observer);
@@ -99,7 +99,7 @@ static bool start_threads(struct session *session, const struct trial *trial,
     options->booking = (struct booking_options){
         .registry = session->registry,
         .budget = &session->budget,
-        .max_backlog = MIN(config->max_memory / BACKLOG_SHARE, MAX_BACKLOG),
+        .max_backlog = MIN(config_spare_memory(config) / BACKLOG_SHARE, MAX_BACKLOG),
         .split_threads = splits_threads(session),
         .sample_bytes = config->sample_bytes,
         .event_log = config->print_events ? session->terminal : NULL,

@@ -1,11 +1,16 @@
 #include "unwind/site_stack.h"
 
-bool site_stack_locate(const struct site_event *site, struct unwinder *unwinder, GArray *locations)
+void site_stack_locate_kernel(const struct site_event *site, GArray *locations)
 {
     for (unsigned i = 0; i < site->facts.kernel_depth; i++) {
         struct location location = {.kind = FRAME_KERNEL, .address = site->kernel_frames[i] - 1};
         g_array_append_val(locations, location);
     }
+}
+
+bool site_stack_locate_user(const struct site_event *site, struct unwinder *unwinder,
+                            GArray *locations)
+{
     const struct raw_frame *frames = (const void *)(site + 1);
     struct sent_walk sent = {&site->walk, frames, (const char *)(frames + site->walk.depth),
                              site->copy_address, site->copy_size};

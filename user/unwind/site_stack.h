@@ -6,9 +6,11 @@
 #include "unwind/stack_table.h"
 #include "unwind/unwinder.h"
 
-/* Appends to an array of struct location: the kernel's frames, then, unless the unwinder is NULL,
- * those in user space. Returns whether the stack is complete. */
-bool site_stack_locate(const struct site_event *site, struct unwinder *unwinder, GArray *locations);
+/* These append to an array of struct location. The second appends nothing if the unwinder is NULL,
+ * and returns whether the stack is complete. */
+void site_stack_locate_kernel(const struct site_event *site, GArray *locations);
+bool site_stack_locate_user(const struct site_event *site, struct unwinder *unwinder,
+                            GArray *locations);
 
 /* Charges the budget for a new stack, and returns NULL for one once that is spent. */
 const struct stack *site_stack_intern(struct stack_table *stacks, struct ledger_budget *budget,
