@@ -2,6 +2,7 @@
  * `test_recording FILE` records the specimen in FILE, to make the fixture of a new version. */
 #include "analysis/rank.h"
 #include "report/format.h"
+#include "snapshot/scope_snapshot.h"
 #include "store/rates.h"
 #include "store/recorder.h"
 #include "store/recording.h"
@@ -19,6 +20,7 @@
 #include <cmocka.h>
 
 #define FIXTURE "tests/fixtures/version-1.nmt"
+#define DRIFTING_CROWD 1000
 
 static int set_up(void **state)
 {
@@ -139,10 +141,10 @@ static char *contents(const char *path)
 static void test_the_schema_has_every_member_of_a_snapshot(G_GNUC_UNUSED void **state)
 {
     static const char *const kept_otherwise[] = {
-        "processes", "allocators", "categories", "details", "sites",        "map",
-        "notes",     "backtrace",  "frames",     "depth",   "complete",     "serial",
-        "strings",   "age_ms",     "blocks",     "size",    "bytes_by_age", "scope",
-        "watched",   "cgroups",    "directory",  NULL,
+        "processes", "allocators", "categories", "details",    "sites",        "map",
+        "notes",     "backtrace",  "frames",     "depth",      "complete",     "serial",
+        "strings",   "age_ms",     "blocks",     "size",       "bytes_by_age", "scope",
+        "watched",   "cgroups",    "directory",  "recognised", NULL,
     };
     g_autofree char *schema = contents("user/store/schema.c");
     g_autofree char *snapshot = contents("user/snapshot/snapshot.h");
@@ -177,7 +179,7 @@ static void test_every_column_is_documented(G_GNUC_UNUSED void **state)
     }
 }
 
-/* Every rate drifts at every step, and a few sites change. */
+/* A few sites change at every step, and in a large crowd every rate drifts. */
 static struct snapshot *crowd_at(unsigned step, unsigned count)
 {
     struct snapshot *snapshot = specimen_at(0);
@@ -189,7 +191,7 @@ static struct snapshot *crowd_at(unsigned step, unsigned count)
         site.backtrace = backtrace_ref(model.backtrace);
         site.live_bytes = 1000 + (step + i) / 8;
         site.verdict = VERDICT_GROWING;
-        site.growth_bytes_per_second = count > RATES_FURTHEST * 5 ? (i + 1.0) / (step + 1) : 1;
+        site.growth_bytes_per_second = count >= DRIFTING_CROWD ? (i + 1.0) / (step + 1) : 1;
         g_array_append_val(process->sites, site);
     }
     rank_sites(process);
@@ -349,6 +351,51 @@ static void assert_refused(const char *path, const char *cause)
         fail_msg("expected \"%s\", got \"%s\"", cause, message ? message : "no error");
 }
 
+/* One process comes and goes, one is refused, one never changes, and at last the group is gone. */
+static struct snapshot *specimen_in_scope(unsigned step)
+{
+    struct snapshot *snapshot = specimen_at(step);
+    struct scope_snapshot *scope = snapshot->scope = scope_snapshot_new();
+    const struct watched_process rows[] = {
+        {4242, 1, "server", "/pod/app", "3f2a9c41d0be77", 1700000000000, .verdict = VERDICT_GROWING,
+         .growth_bytes_per_second = 1000.5 + step},
+        {7, 7, "idle", .rss_bytes = 70707},
+        {8, 8, SPECIMEN_HOSTILE, SPECIMEN_HOSTILE, .rss_bytes = 80808, .rss_change = -(int)step,
+         .refusal = SPECIMEN_HOSTILE},
+    };
+    const struct cgroup_snapshot group = {
+        "/pod/app", "3f2a9c41d0be77", {100 + step, 11, 22, 33, 44, 5005, 6, {7007, 88}}, 9, 1010};
+    scope->title = SPECIMEN_HOSTILE;
+    scope->hunting = true;
+    scope->gone = step == SPECIMEN_STEPS - 1;
+    if (!scope->gone) {
+        g_array_append_vals(scope->watched, rows, step % 2 ? 2 : 3);
+        g_array_append_val(scope->cgroups, group);
+    }
+    scope_snapshot_merge(scope, snapshot->processes);
+    return snapshot;
+}
+
+static void test_a_scope_comes_back_and_its_damage_is_named(void **state)
+{
+    struct recorder *recorder = recorder_open(*state, NULL);
+    for (unsigned step = 0; step < SPECIMEN_STEPS; step++) {
+        g_autoptr(Snapshot) snapshot = specimen_in_scope(step);
+        assert_true(recorder_add(recorder, snapshot, NULL));
+    }
+    recorder_close(recorder);
+    g_autoptr(Recording) recording = recording_open(*state, NULL);
+    for (unsigned step = 0; step < SPECIMEN_STEPS; step++)
+        assert_holds(recording, step, specimen_in_scope(step));
+    int rows;
+    run_sql(*state, "SELECT count(*) FROM watched WHERE pid = 7", &rows);
+    assert_int_equal(rows, 1);
+    run_sql(*state, "INSERT INTO scopes SELECT * FROM scopes", NULL);
+    assert_refused(*state, "a scope is there twice");
+    run_sql(*state, "DELETE FROM scopes", NULL);
+    assert_refused(*state, "a scope is missing");
+}
+
 static void test_newer_foreign_and_damaged_files_are_named_as_such(void **state)
 {
     static const char *const cases[][2] = {
@@ -426,6 +473,7 @@ int main(int argc, char **argv)
         TEST(test_a_full_disk_keeps_what_came_before_and_lets_it_go_on),
         TEST(test_it_is_whole_after_sigkill_at_any_moment),
         TEST(test_a_recording_is_never_replaced_and_an_unused_one_is_removed),
+        TEST(test_a_scope_comes_back_and_its_damage_is_named),
         TEST(test_newer_foreign_and_damaged_files_are_named_as_such),
         TEST(test_random_damage_is_refused_or_harmless),
     };
