@@ -68,5 +68,6 @@ class Overload(TestCase):
         process = tracer.process()
         self.assertLessEqual(proc.kilobytes(tracer.pid, "VmHWM") << 10, limit)
         self.assertLess(process.live("take")[1], blocks)
+        self.assertGreaterEqual(process.live("take")[1] + process["lost_events"], blocks)
         self.assertTrue(process.site("take")["estimated"])
         self.assertRegex(" ".join(process["notes"]), "--max-memory")

@@ -168,5 +168,11 @@ void notes_add(const struct figures_source *source, uint64_t unexplained_growth,
         return;
     note_level(process);
     note_sampling(process);
-    note_unseen_allocator(source->observation, unexplained_growth, process);
+    if (source->cut->statistics.refused)
+        process_snapshot_note(process,
+                              "The tracer's memory was spent, so %s went unbooked; raise "
+                              "--max-memory, or use --sample.",
+                              units_count_of(source->cut->statistics.refused, "event").text);
+    else
+        note_unseen_allocator(source->observation, unexplained_growth, process);
 }

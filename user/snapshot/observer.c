@@ -138,6 +138,7 @@ static void describe_process(const struct observer *observer, const struct obser
     process->exited = observation->ended;
     process->from_start = observation->from_start;
     process->statistics = (struct tracing_statistics){
+        .lost_events = books->refused,
         .unknown_frees = books->unknown_frees,
         .missed_frees = books->missed_frees,
         .blocks = books->blocks,
