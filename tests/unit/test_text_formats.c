@@ -31,7 +31,7 @@ test_the_default_report_leads_with_the_leak_and_ends_with_the_conclusion(G_GNUC_
                       "     libz.so.1+0x3f20\n"
                       "     deflateInit2_ (libz.so.1)\n"
                       "     java.util.zip.Deflater.<init> (Deflater.java:204)\n");
-    assert_says(text, "No events lost. 6 of 3,020 stacks cut short.");
+    assert_says(text, "No events lost. 6 of 3,020 stacks may be incomplete.");
     assert_says(text, "~ marks");
     assert_never_says(text, "_start");
     assert_true(g_str_has_suffix(text, "\n\ndeflateInit2_ keeps growing.\n\n"));

@@ -226,7 +226,7 @@ static void draw_stack(const struct view *view, int *line)
         put(frame_is_plumbing(frame) ? A_DIM : A_NORMAL, "%5u  %s", i, text);
     }
     if (!site->backtrace->complete && start_line(line, A_NORMAL))
-        put(A_DIM, "       (stack cut short)");
+        put(A_DIM, "       (stack may be incomplete)");
 }
 
 static void draw_keys(const struct view *view)

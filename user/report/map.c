@@ -78,7 +78,7 @@ static void write_stack(FILE *out, const struct site *site)
         fprintf(out, "     %s\n", frame);
     }
     if (!site->backtrace->complete)
-        fputs("     (cut short)\n", out);
+        fputs("     (may be incomplete)\n", out);
 }
 
 static void write_totals(FILE *out, const struct process_snapshot *process, uint64_t scale)

@@ -19,7 +19,7 @@ static void write_stack(FILE *out, const char *indent, const struct backtrace *s
         fprintf(out, "%s[0x%016" PRIx64 "] %s\n", indent, stack->frames[i]->address, text);
     }
     if (!stack->complete)
-        fprintf(out, "%s[%s]\n", indent, stack->depth ? "stack cut short" : "no stack");
+        fprintf(out, "%s[%s]\n", indent, stack->depth ? "stack may be incomplete" : "no stack");
 }
 
 static void write_region(const struct nmt_page *page, const struct map_entry *entry,

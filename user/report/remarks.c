@@ -42,7 +42,7 @@ static void add_stacks(GString *text, const struct process_snapshot *process)
         cut += site->backtrace->complete ? 0 : site->total_count;
     }
     if (cut)
-        g_string_append_printf(text, " %s of %s cut short.", units_count(cut).text,
+        g_string_append_printf(text, " %s of %s may be incomplete.", units_count(cut).text,
                                units_count_of(all, "stack").text);
     else if (all)
         g_string_append(text, " All stacks complete.");

@@ -82,7 +82,7 @@ static void write_callers(struct pen *pen, uint32_t lines)
 static void write_cut(FILE *out, const struct backtrace *stack)
 {
     if (!stack->complete)
-        fputs(stack->depth ? INDENT "(stack cut short)\n" : INDENT "(no stack)\n", out);
+        fputs(stack->depth ? INDENT "(stack may be incomplete)\n" : INDENT "(no stack)\n", out);
 }
 
 static void write_brief(FILE *out, const struct backtrace *stack, uint32_t lines)
