@@ -25,9 +25,12 @@ void assert_sound_points(const GPtrArray *allocators)
 
 GPtrArray *allocators_in(const char *path, const struct allocator_search *search)
 {
-    g_autoptr(Module) module = module_from_fd(open(path, O_RDONLY | O_CLOEXEC), path, NULL);
+    /* Allocators only borrow their module, so it is kept until the program ends. */
+    static GSList *modules;
+    struct module *module = module_from_fd(open(path, O_RDONLY | O_CLOEXEC), path, NULL);
     if (!module)
         fail_msg("cannot open %s", path);
+    modules = g_slist_prepend(modules, module);
     GPtrArray *allocators =
         allocators_find(module, search ? search : &(struct allocator_search){0});
     assert_sound_points(allocators);
