@@ -29,7 +29,7 @@ struct code_range {
 };
 
 struct allocator {
-    char *name; /* "glibc", "jemalloc", or a pool's allocate function */
+    char *name;            /* "glibc", "jemalloc", or a pool's allocate function */
     struct module *module; /* borrowed */
     bool is_pool;
     bool fills_module; /* the module is nothing else, so every mapping that it makes is heap */

@@ -56,9 +56,9 @@ static void write_process(FILE *out, const struct snapshot *snapshot,
     for (guint i = 0; i < process->notes->len; i++)
         text_write_paragraph(out, "Note: ", process->notes->pdata[i]);
     g_autofree char *quality = remark_on_quality(process);
-    g_autofree char *footer =
-        g_strconcat(quality, marked ? " " ESTIMATE_MARK " marks an estimate." : "", NULL);
-    text_write_paragraph(out, "", footer);
+    if (marked)
+        fputs(ESTIMATE_MARK " marks an estimate.\n", out);
+    text_write_paragraph(out, "", quality);
     if (process->conclusion && !options->baseline) {
         fputc('\n', out);
         text_write_paragraph(out, "", process->conclusion);
