@@ -6,6 +6,7 @@
 #include "cost.h"
 #include "hotspot_calls.h"
 #include "pending.h"
+#include "sampler_calls.h"
 #include "samples.h"
 
 /* A product that wrapped to 0 would make a failed reallocarray look like a free. */
@@ -141,6 +142,8 @@ static __always_inline void on_call(const struct caller *caller, const struct pt
     __u64 pointer = probe.pointer == OPERAND_NONE ? 0 : arch_register(regs, probe.pointer);
     if (probe.kind > CALL_EXIT)
         hotspot_call(caller, probe.kind, pointer);
+    else if (probe.kind == CALL_SAMPLER)
+        sampler_call(caller, regs, probe, pointer);
     else if (probe.kind == CALL_RESULT)
         end_call(caller, regs, sp, pointer, START_AT_RETURN);
     else if (caller->thread->depth && is_inside_call(caller->thread, sp, probe.heap))
@@ -160,6 +163,12 @@ static __always_inline int on_probe(struct pt_regs *regs)
     struct caller caller;
     if (as.probe.kind >= CALL_KINDS || !find_caller(&caller, WATCH_CALLS))
         return 0;
+    if (as.probe.kind == CALL_LINKER) {
+        /* It is the last chance to load the sampler before any constructor runs. */
+        if (caller.process->awaits_sampler && should_hold(caller.process))
+            hold_process(caller.thread->slot, false);
+        return 0;
+    }
     if (as.probe.kind == CALL_EXIT) {
         /* Its memory can be read once more before it is gone. */
         if (shared.may_hold && caller.process->hold)

@@ -10,8 +10,10 @@ enum call_kind {
     CALL_REALLOCATE_OR_FREE, /* the old block is freed on failure too: reallocf */
     CALL_RESIZE, /* in place; returns the new size, less than size if it failed: xallocx */
     CALL_FREE,
-    CALL_RESULT, /* not an entry: a place where a call's result is known, see struct call_probe */
-    CALL_EXIT,   /* the process is about to end */
+    CALL_RESULT,  /* not an entry: a place where a call's result is known, see struct call_probe */
+    CALL_SAMPLER, /* a probe of the sampler; count is its enum event_kind */
+    CALL_LINKER,  /* the dynamic linker has changed its list of libraries, or is about to */
+    CALL_EXIT,    /* the process is about to end */
     /* The entries of HotSpot's functions; pointer is the argument. */
     CALL_HOTSPOT_TAG,   /* the NMT tag of the thread's next allocation */
     CALL_HOTSPOT_ARENA, /* the address of an arena */

@@ -42,11 +42,13 @@ struct process_state {
      * probes start a new one at exec and when code is unmapped. */
     __u32 space;
     __u32 execs;
-    __u32 anchor; /* the thread whose exit would silence the uprobes */
+    __u32 anchor;         /* the thread whose exit would silence the uprobes */
+    __u32 loading_thread; /* is making system calls for us, to map the sampler */
     __u8 watch;
     __u8 follow_children;
     __u8 hold;          /* stop it when it maps code, until the tracer has attached */
     __u8 hold_children; /* it would not mind seeing them stop */
+    __u8 awaits_sampler;
     __u8 exited, oom_killed;
     __u8 has_unlisted_samples; /* the list was full, so all of its frees are sent */
 

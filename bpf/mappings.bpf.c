@@ -21,6 +21,13 @@ static __always_inline struct mm_struct *current_mm(void)
     return bpf_get_current_task_btf()->mm;
 }
 
+/* The calls that load the sampler are ours, and not the program's. */
+static __always_inline bool find_mapper(struct caller *caller)
+{
+    return find_caller(caller, WATCH_RANGES) &&
+           caller->thread->tid != caller->process->loading_thread;
+}
+
 static __always_inline void send_range(const struct caller *caller, enum event_kind kind,
                                        __u64 address, __u64 size, bool accessible)
 {
@@ -32,7 +39,7 @@ static __always_inline void send_range(const struct caller *caller, enum event_k
 static __always_inline void enter_call(enum system_call number, const struct pt_regs *regs)
 {
     struct caller caller;
-    if (!find_caller(&caller, WATCH_RANGES))
+    if (!find_mapper(&caller))
         return;
     struct system_call_arguments arguments = arch_system_call_arguments(regs);
     struct thread_state *thread = caller.thread;
@@ -194,7 +201,7 @@ static __always_inline void leave_call(void *context, enum system_call number,
                                        const struct pt_regs *regs, __u64 result)
 {
     struct leaving leaving = {.context = context, .system_call = number + 1};
-    if (!find_caller(&leaving.caller, WATCH_RANGES))
+    if (!find_mapper(&leaving.caller))
         return;
     __u64 began = begin_hit(&leaving.caller);
     struct system_call_arguments arguments = arch_system_call_arguments(regs);

@@ -8,6 +8,7 @@
 
 #define VERSION "0.1.0"
 #define MAX_GROUPS 10
+#define INJECTED_SAMPLE_BYTES (512 << 10)
 #define LIVE_INTERVAL_MS 1000
 
 struct command_spec {
@@ -71,6 +72,18 @@ uint64_t config_spare_memory(const struct config *config)
     return config->max_memory - fixed_memory(config);
 }
 
+static bool finish_inject(struct config *config, GError **error)
+{
+    if (!config->sample_bytes)
+        config->sample_bytes = INJECTED_SAMPLE_BYTES;
+    if (config->pools->len || config->allocator_path || config->symbols_prefix)
+        return fail_usage(error, "--inject finds malloc by itself and sees nothing else; for "
+                                 "--pool, -O or --symbols-prefix, use --sample without it");
+    return config->scope.kind != SCOPE_HOST ||
+           fail_usage(error, "--inject does not write to whatever runs on a host; in place of "
+                             "--all, name processes with -p, --cgroup or --container");
+}
+
 static bool finish_trace(struct parse *parse, GError **error)
 {
     struct config *config = parse->config;
@@ -78,6 +91,8 @@ static bool finish_trace(struct parse *parse, GError **error)
         config->interval_ms = LIVE_INTERVAL_MS;
     if (!scope_options_finish(parse, error) || !check_target(parse, error) ||
         !take_interval_and_count(parse, error))
+        return false;
+    if (config->inject && !finish_inject(config, error))
         return false;
     if (config->min_size > config->max_size)
         return fail_usage(error, "--min-size is above --max-size, so no block would count");

@@ -32,7 +32,8 @@ struct config {
     uint64_t older_ms;
     uint64_t min_size, max_size;
     uint64_t sample_bytes; /* 0 for every call */
-    double max_overhead;   /* in percent; 0 for no budget */
+    bool inject;
+    double max_overhead; /* in percent; 0 for no budget */
     bool list_blocks, print_events;
     char *categories_path;
 

@@ -24,6 +24,7 @@ enum {
     KEY_FAIL_ON_LEAK,
     KEY_SUPPRESSIONS,
     KEY_SAMPLE,
+    KEY_INJECT,
     KEY_MAX_OVERHEAD,
 };
 
@@ -53,6 +54,8 @@ static const struct argp_option tracing_options[] = {
      "(default): by stack too",
      3},
     {"sample", KEY_SAMPLE, "SIZE", 0, "estimate from one block in about every SIZE allocated", 3},
+    {"inject", KEY_INJECT, NULL, 0,
+     "load a sampler into the process, so that only samples cost a trap (--sample 512k)", 3},
     {"max-overhead", KEY_MAX_OVERHEAD, "PERCENT|off", 0,
      "step a process down to level minimal if tracing slows it more (off for -p and commands, else "
      "5)",
@@ -175,6 +178,8 @@ static bool set_option(struct parse *parse, int key, const char *value, GError *
         return parse_budget(value, &config->max_overhead, error);
     case KEY_SAMPLE:
         return parse_size_within(value, 1, MAX_SAMPLE_BYTES, &config->sample_bytes, error);
+    case KEY_INJECT:
+        return config->inject = true;
     case 'o':
         return units_parse_time(value, 1, &config->older_ms, error);
     case 'z':

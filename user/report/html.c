@@ -1,10 +1,7 @@
 /* One page that needs nothing else. Its sources are in page/, and rules.mk joins them. */
+#include "base/embed.h"
 #include "report/format.h"
 #include "report/html_data.h"
-
-#define EMBED(symbol, path)                                                                   \
-    __asm__(".pushsection .rodata\n" #symbol ": .incbin \"" path "\"\n.byte 0\n.popsection"); \
-    extern const char symbol[] /* NOLINT(bugprone-macro-parentheses) */
 
 EMBED(page_head, "user/report/page/head.html");
 EMBED(page_body, "user/report/page/body.html");

@@ -13,6 +13,8 @@ struct attachment {
     struct probes *probes;
     struct process_state *state;
     bool probe_exit;
+    bool probes_sampler;
+    struct part sampler;   /* its module is NULL until it is loaded */
     GHashTable *by_module; /* struct uprobes; NULL where they could not be placed */
 };
 
@@ -30,7 +32,7 @@ static GHashTable *new_table(void)
 struct attachment *attachment_new(struct probes *probes, struct process_state *state,
                                   bool probe_exit)
 {
-    struct attachment attachment = {probes, state, probe_exit, new_table()};
+    struct attachment attachment = {probes, state, probe_exit, .by_module = new_table()};
     return g_memdup2(&attachment, sizeof attachment);
 }
 
@@ -46,11 +48,47 @@ void attachment_remove_all(struct attachment *attachment)
     attachment->state->anchor = 0;
 }
 
-static void add_exit_point(const struct module *module, GArray *points)
+void attachment_set_sampler(struct attachment *attachment, const struct part *sampler)
+{
+    g_hash_table_remove(attachment->by_module, attachment->sampler.loaded.module);
+    attachment->probes_sampler = true;
+    attachment->sampler = sampler ? *sampler : (struct part){0};
+}
+
+/* The sampler is among the image's parts too, sooner or later, but with no points. */
+static GArray *list_parts(const struct attachment *attachment, struct image *image)
+{
+    GArray *parts = image_mapped_parts(image);
+    if (attachment->sampler.loaded.module)
+        g_array_append_val(parts, attachment->sampler);
+    return parts;
+}
+
+static bool wants_own_points(const struct attachment *attachment, const struct part *part)
+{
+    return part->entry->points->len &&
+           (!attachment->probes_sampler || part->entry == attachment->sampler.entry);
+}
+
+static bool wants_linker_point(const struct attachment *attachment, const struct part *part)
+{
+    /* musl's linker is its C library. */
+    const char *name = module_name(part->loaded.module);
+    return attachment->probes_sampler && attachment->state->hold &&
+           (g_str_has_prefix(name, "ld-") || g_str_has_prefix(name, "libc."));
+}
+
+static bool wants_probes(const struct attachment *attachment, const struct part *part)
+{
+    return wants_own_points(attachment, part) || wants_linker_point(attachment, part);
+}
+
+static void add_point(const struct module *module, const char *name, enum call_kind kind,
+                      GArray *points)
 {
     struct symbol symbol;
-    module_find_symbols(module, (const char *const[]){"_exit"}, 1, &symbol);
-    struct probe_point point = {.address = symbol.address, .call.kind = CALL_EXIT};
+    module_find_symbols(module, &name, 1, &symbol);
+    struct probe_point point = {.address = symbol.address, .call.kind = kind};
     if (symbol.address && symbol.function &&
         module_file_offset(module, symbol.address, &point.file_offset))
         g_array_append_val(points, point);
@@ -64,8 +102,12 @@ static bool attach_part(struct attachment *attachment, struct image *image, cons
     if (!module_is_unchanged(module))
         return fail(error, "the file has been written to since it was loaded");
     g_autoptr(GArray) points = g_array_copy(part->entry->points);
+    if (!wants_own_points(attachment, part))
+        g_array_set_size(points, 0);
     if (attachment->probe_exit)
-        add_exit_point(module, points);
+        add_point(module, "_exit", CALL_EXIT, points);
+    if (wants_linker_point(attachment, part))
+        add_point(module, "_dl_debug_state", CALL_LINKER, points);
     struct uprobe_scope scope = {target_pid(image->target), (pid_t)attachment->state->anchor};
     struct uprobes *uprobes =
         uprobes_attach(attachment->probes, module_fd(module), points, scope, error);
@@ -80,7 +122,7 @@ static const struct part *attach_missing(struct attachment *attachment, struct i
 {
     for (guint i = 0; i < parts->len; i++) {
         const struct part *part = &g_array_index(parts, struct part, i);
-        if (part->entry->points->len &&
+        if (wants_probes(attachment, part) &&
             !g_hash_table_contains(attachment->by_module, part->loaded.module) &&
             !attach_part(attachment, image, part, error))
             return part;
@@ -90,7 +132,7 @@ static const struct part *attach_missing(struct attachment *attachment, struct i
 
 bool attachment_update(struct attachment *attachment, struct image *image, GError **error)
 {
-    g_autoptr(GArray) parts = image_mapped_parts(image);
+    g_autoptr(GArray) parts = list_parts(attachment, image);
     bool succeeded = true;
     for (int tries = 1;; tries++) {
         if (!attachment->state->anchor)
@@ -158,12 +200,13 @@ static gboolean is_not_among(void *module, void *uprobes G_GNUC_UNUSED, void *da
 
 bool attachment_verify(struct attachment *attachment, struct image *image)
 {
-    g_autoptr(GArray) parts = image_mapped_parts(image);
+    g_autoptr(GArray) parts = list_parts(attachment, image);
     if (g_get_monotonic_time() / 1000 - image->start_ms > LOADING_MS)
         g_hash_table_foreach_remove(attachment->by_module, is_not_among, parts);
     for (guint i = 0; i < parts->len; i++) {
         const struct part *part = &g_array_index(parts, struct part, i);
-        if (g_hash_table_lookup(attachment->by_module, part->loaded.module) &&
+        if (wants_own_points(attachment, part) &&
+            g_hash_table_lookup(attachment->by_module, part->loaded.module) &&
             has_lost_breakpoint(image, part)) {
             attachment_replace_anchor(attachment, image);
             return true;

@@ -17,6 +17,10 @@ void attachment_free(struct attachment *attachment);
 bool attachment_update(struct attachment *attachment, struct image *image, GError **error);
 void attachment_remove_all(struct attachment *attachment);
 
+/* From the first call on, no allocator is probed, and only the sampler is: this one, or for NULL
+ * none yet. The part is copied, and its entry borrowed. */
+void attachment_set_sampler(struct attachment *attachment, const struct part *sampler);
+
 /* Whether an exec by the main thread leaves the probes working. */
 bool attachment_survives_exec(const struct attachment *attachment);
 

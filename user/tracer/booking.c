@@ -127,6 +127,7 @@ static void enter_fork(struct booking *booking, const struct life_event *life)
     notify(booking, (struct notice){.kind = NOTICE_CHILD,
                                     .slot = slot,
                                     .parent_slot = life->event.slot,
+                                    .shares_memory = life->shares_memory,
                                     .image = image_ref(child->image)});
 }
 

@@ -13,7 +13,7 @@
 #include <stdio.h>
 
 enum notice_kind {
-    NOTICE_CHILD,       /* a followed process was born: image, parent_slot */
+    NOTICE_CHILD,       /* a followed process was born: image, parent_slot, shares_memory */
     NOTICE_FORK,        /* the process made a copy of its memory, breakpoints and all */
     NOTICE_EXEC,        /* image, by_other_thread */
     NOTICE_CODE,        /* it has mapped a module that needs probes */
@@ -26,7 +26,7 @@ struct notice {
     int slot, parent_slot;
     pid_t pid;
     struct image *image; /* a reference for the receiver */
-    bool by_other_thread, exiting;
+    bool by_other_thread, exiting, shares_memory;
 };
 
 struct booking_options {

@@ -1,6 +1,7 @@
 #include "tracer/bookkeeper.h"
 
 #include "base/sampling.h"
+#include "sampler/state.h"
 #include "unwind/site_stack.h"
 #include "unwind/tail_calls.h"
 
@@ -77,6 +78,16 @@ static const GArray *system_call_frames(struct bookkeeper *keeper, const struct 
     return frames;
 }
 
+/* Stacks are the same with --inject as without. */
+static void hide_sampler(GArray *locations)
+{
+    for (guint i = locations->len; i-- > 0;) {
+        const struct module *module = g_array_index(locations, struct location, i).module;
+        if (module && g_str_equal(module_name(module), SAMPLER_NAME))
+            g_array_remove_index(locations, i);
+    }
+}
+
 /* NULL once the tracer's memory is spent. */
 static const struct stack *stack_of(struct bookkeeper *keeper, const struct site_event *site)
 {
@@ -89,6 +100,7 @@ static const struct stack *stack_of(struct bookkeeper *keeper, const struct site
     }
     struct image *image = keeper->image;
     bool complete = site_stack_locate_user(site, keeper->code.unwinder, locations);
+    hide_sampler(locations);
     tail_calls_restore(locations, site->facts.source == SOURCE_CALL ? image->allocators : NULL);
     return site_stack_intern(image->stacks, image->budget, locations, complete);
 }

@@ -34,9 +34,13 @@ static void warn(struct process *process, const char *slowdown, const struct con
     process->meter.warned = true;
     const char *advice = "it faults on pages or maps memory very often, and no level costs less";
     if (process->level != LEVEL_MINIMAL)
-        advice = config->sample_bytes
-                     ? "--level minimal costs less, and --max-overhead sets a limit"
-                     : "--sample and --level minimal cost less, and --max-overhead sets a limit";
+        advice =
+            config->inject
+                ? "a larger --sample and --level minimal cost less, and --max-overhead sets a limit"
+            : config->sample_bytes
+                ? "--inject and --level minimal cost less, and --max-overhead sets a limit"
+                : "--inject, --sample and --level minimal cost less, and --max-overhead sets a "
+                  "limit";
     text_message("nmt-bpf: tracing slows pid %u by %s; %s", process->state->pid, slowdown, advice);
 }
 

@@ -10,6 +10,19 @@ struct meter_mark process_read_meter(const struct process *process)
     return meter_read(&process->meter, process->state, process->image->target);
 }
 
+static bool put_probes_in(struct process *process, GError **error)
+{
+    return attachment_update(process->attachment, process->image, error) &&
+           (!process->injecting || injecting_update(process->injecting, error));
+}
+
+static void take_probes_out(struct process *process)
+{
+    if (process->injecting)
+        injecting_withdraw(process->injecting);
+    attachment_remove_all(process->attachment);
+}
+
 bool process_set_level(struct process *process, enum level level, GError **error)
 {
     bool had_uprobes = wants_uprobes(process), was_started = process->started;
@@ -22,10 +35,10 @@ bool process_set_level(struct process *process, enum level level, GError **error
         meter_restart(&process->meter, process_read_meter(process));
     if (!wants_uprobes(process)) {
         process->has_missed_calls |= had_uprobes;
-        attachment_remove_all(process->attachment);
+        take_probes_out(process);
         return true;
     }
-    bool attached = attachment_update(process->attachment, process->image, error);
+    bool attached = put_probes_in(process, error);
     if (process->has_missed_calls)
         booking_enter_gap(process->booking, process->slot);
     process->has_missed_calls = false;
@@ -36,7 +49,7 @@ void process_stop(struct process *process)
 {
     process->started = false;
     process->state->watch = 0;
-    attachment_remove_all(process->attachment);
+    take_probes_out(process);
 }
 
 void process_follow(struct process *process, const struct notice *notice)
@@ -45,13 +58,16 @@ void process_follow(struct process *process, const struct notice *notice)
         image_unref(process->image);
         process->image = image_ref(notice->image);
         process->has_missed_calls = false;
+        process->borrows_memory = false;
+        if (process->injecting)
+            injecting_forget(process->injecting);
         if (notice->by_other_thread || !attachment_survives_exec(process->attachment))
             attachment_remove_all(process->attachment);
     }
     if (!wants_uprobes(process))
         return;
     if (notice->kind != NOTICE_ANCHOR_EXIT)
-        attachment_update(process->attachment, process->image, NULL);
+        put_probes_in(process, NULL);
     else if (attachment_replace_anchor(process->attachment, process->image))
         booking_enter_gap(process->booking, process->slot);
 }
@@ -70,6 +86,8 @@ void process_prepare_to_run(struct process *process)
     process->state->hold_children =
         parts->len &&
         tolerates_stopped_children(module_name(g_array_index(parts, struct part, 0).loaded.module));
+    if (process->injecting && wants_uprobes(process))
+        injecting_update(process->injecting, NULL);
 }
 
 void process_verify(struct process *process)
@@ -78,7 +96,8 @@ void process_verify(struct process *process)
     if (!wants_uprobes(process) || process->state->execs != process->image->execs)
         return;
     attachment_update(process->attachment, process->image, NULL);
-    if (attachment_verify(process->attachment, process->image))
+    bool has_missed_calls = attachment_verify(process->attachment, process->image);
+    if ((process->injecting && injecting_verify(process->injecting)) || has_missed_calls)
         booking_enter_gap(process->booking, process->slot);
 }
 

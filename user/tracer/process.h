@@ -3,6 +3,7 @@
 
 #include "tracer/attachment.h"
 #include "tracer/booking.h"
+#include "tracer/injecting.h"
 #include "tracer/overhead.h"
 #include "tracer/portrait.h"
 #include "tracer/triggers.h"
@@ -18,10 +19,12 @@ struct process {
     struct image *image;
     enum level level;
     struct attachment *attachment;
-    bool started;   /* its level is in force */
-    bool launched;  /* it is the command that we ran */
-    bool is_child;  /* it was followed from a fork */
-    bool is_member; /* it was found in a scope */
+    struct injecting *injecting; /* NULL without --inject */
+    bool started;                /* its level is in force */
+    bool launched;               /* it is the command that we ran */
+    bool is_child;               /* it was followed from a fork */
+    bool is_member;              /* it was found in a scope */
+    bool borrows_memory;         /* from its parent, until it calls exec */
     bool ended;
     bool dismissed;        /* it runs on, and is about to be forgotten */
     bool has_missed_calls; /* it has had uprobes, and is without them now */

@@ -60,6 +60,11 @@ void registry_free(struct registry *registry)
     g_free(registry);
 }
 
+struct module_cache *registry_modules(struct registry *registry)
+{
+    return registry->modules;
+}
+
 struct module *registry_open(struct registry *registry, struct target *target,
                              const struct mapping *mapping, GError **error)
 {

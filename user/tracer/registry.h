@@ -17,6 +17,7 @@ struct registry;
 struct registry *registry_new(const struct config *config, bool returns_pass_seccomp);
 void registry_free(struct registry *registry);
 
+struct module_cache *registry_modules(struct registry *registry);
 struct module *registry_open(struct registry *registry, struct target *target,
                              const struct mapping *mapping, GError **error);
 

@@ -45,6 +45,7 @@ static void process_free(void *data)
 {
     struct process *process = data;
     event_free(process->exit_watch);
+    g_clear_pointer(&process->injecting, injecting_free);
     attachment_free(process->attachment);
     image_unref(process->image);
     g_free(process);
@@ -105,6 +106,9 @@ static struct process *admit(struct roster *roster, int slot, struct image *imag
         .exit_watch = event_new(roster->options.booking.loop, target_pidfd(image->target), EV_READ,
                                 on_process_exit, process),
     };
+    if (roster->options.injector)
+        process->injecting =
+            injecting_new(roster->options.injector, process, roster->options.booking.loop);
     event_add(process->exit_watch, NULL);
     g_ptr_array_add(roster->processes, process);
     roster->by_slot[slot] = process;
@@ -122,6 +126,7 @@ static void admit_child(struct roster *roster, const struct notice *notice)
 {
     struct process *child = admit(roster, notice->slot, image_ref(notice->image), false);
     child->is_child = true;
+    child->borrows_memory = notice->shares_memory;
     const struct process *parent = roster->by_slot[notice->parent_slot];
     process_set_level(child, parent ? parent->level : roster->options.level, NULL);
     order_first_reading(roster, child);

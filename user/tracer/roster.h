@@ -8,7 +8,8 @@
 struct roster_options {
     struct probes *probes;
     struct reporter *reporter;
-    struct booking_options booking; /* the roster fills in notify and context */
+    const struct injector *injector; /* or NULL */
+    struct booking_options booking;  /* the roster fills in notify and context */
     enum level level;
     bool follow_children;
     /* Called after each exit. */

@@ -1,5 +1,6 @@
 #include "tracer/session.h"
 
+#include "inject/injection.h"
 #include "probe/trial.h"
 
 #include <event2/thread.h>
@@ -87,6 +88,9 @@ static bool start_threads(struct session *session, const struct trial *trial,
 {
     const struct config *config = session->config;
     session->registry = registry_new(config, trial->returns_pass_seccomp);
+    if (config->inject && !(session->injector = injector_new(registry_modules(session->registry),
+                                                             config->sample_bytes, error)))
+        return false;
     session->budget.limit = config_spare_memory(config) / 2;
     struct observer_options observer = {session->rules, config->older_ms, config->list_blocks,
                                         config->sample_bytes};
@@ -94,6 +98,7 @@ static bool start_threads(struct session *session, const struct trial *trial,
 
     options->probes = session->probes;
     options->reporter = session->reporter;
+    options->injector = session->injector;
     options->level = config->level;
     options->follow_children = config->children || session->launch;
     options->booking = (struct booking_options){
@@ -148,6 +153,7 @@ void session_close(struct session *session)
     g_clear_pointer(&session->outputs, outputs_close);
     g_clear_pointer(&session->probes, probes_free);
     g_clear_pointer(&session->control, control_close);
+    g_clear_pointer(&session->injector, injector_free);
     g_clear_pointer(&session->registry, registry_free);
     g_clear_pointer(&session->rules, category_rules_free);
     g_clear_pointer(&session->loop, event_base_free);

@@ -18,6 +18,7 @@ struct session {
     struct probes *probes;
     struct ledger_budget budget;
     struct registry *registry;
+    struct injector *injector; /* or NULL */
     struct reporter *reporter;
     struct roster *roster;
     struct scout *scout;     /* or NULL */
