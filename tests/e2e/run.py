@@ -18,6 +18,7 @@ from support.environment import BUILD, IN_GUEST, ROOT
 from support.pool import run_tests
 
 KERNELS = ["6.1", "6.12"]
+ARM64_KERNELS = ["arm64-6.1", "arm64-6.12-16k"]
 VERDICTS = ["passed", "failed", "skipped"]
 SUMMARY = re.compile(r"(\d+) passed, (\d+) failed, (\d+) skipped")
 
@@ -33,9 +34,12 @@ def flatten(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
 def select(names: list[str], marked_only: bool) -> list[unittest.TestCase]:
     """A class that one module imports from another is found twice, and runs once."""
     suite = unittest.TestLoader().discover(str(Path(__file__).parent))
+    tests = {test.id(): test for test in flatten(suite)}
+    if unknown := [part for part in names if not any(part in name for name in tests)]:
+        sys.exit(f"no test's name contains {' or '.join(unknown)}")
     return [
         test
-        for name, test in {test.id(): test for test in flatten(suite)}.items()
+        for name, test in tests.items()
         if not names or any(part in name for part in names)
         if IN_GUEST or not has_mark(test, "needs_guest")
         if not marked_only or has_mark(test, "on_guests")
@@ -85,7 +89,7 @@ def host_can_trace() -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="run the tests whose names contain one of these")
-    parser.add_argument("--on", choices=["host", *KERNELS, "all"], default="host")
+    parser.add_argument("--on", choices=["host", *KERNELS, "all", *ARM64_KERNELS], default="host")
     parser.add_argument("--marked", action="store_true", help="only those marked for guests")
     parser.add_argument("-j", "--jobs", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
@@ -103,6 +107,8 @@ def main() -> int:
     for kernel in kernels:
         marked = options.marked or not (unmarked and kernel == kernels[-1])
         counts += run_in_guest(kernel, ["--marked"] * marked + options.names)
+    if options.on in ARM64_KERNELS:
+        counts += run_in_guest(options.on, ["--jobs=1", *options.names])
 
     print(", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS))
     return 0 if counts.total() and not counts["failed"] else 1

@@ -11,7 +11,8 @@ from .case import TestCase
 from .environment import program
 
 PROGRAMS = program("jvm")
-DEBIAN_JDK = Path("/usr/lib/jvm/java-17-openjdk-amd64")
+DEBIAN_ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[os.uname().machine]
+DEBIAN_JDK = Path(f"/usr/lib/jvm/java-17-openjdk-{DEBIAN_ARCHITECTURE}")
 
 
 def version_of(jdk: Path) -> int:
