@@ -5,7 +5,7 @@ from pathlib import Path
 
 from support import Report, TestCase
 from support.browser import Browser
-from support.recordings import FIXTURE, HOSTILE, altered, crowded
+from support.recordings import FIXTURE, HOSTILE, altered, crowded, hunting
 
 ROW = 21
 WEIGHTS = {
@@ -120,6 +120,22 @@ class Html(TestCase):
         self.assertEqual(
             self.browser.evaluate("[typeof hacked, document.images.length]"), ["undefined", 0]
         )
+
+    def test_a_scope_lists_who_is_watched_and_has_no_figures_until_one_is_traced(self):
+        recording = hunting(self.directory)
+        self.open(recording=recording)
+        self.assertEqual(self.browser.text("h1"), "0 traced in this host")
+        self.assertNotIn("0 B", self.browser.text("main"))
+        self.assertEqual(
+            self.browser.text("#watched tbody tr").split("\t"),
+            ["8", HOSTILE, "3f2a9c41d0be", "5.0 MB", "+3.0 MB", "60 MB/min", "refused"],
+        )
+        self.assertEqual(
+            self.browser.text("#accounts tbody tr").split("\t")[1:],
+            ["5.0 MB", "10 MB", "4.0 MB", "3.0 MB", "2.0 MB", "1.0 MB", "", "43 MB"],
+        )
+        self.open("--at", "25s", recording=recording)
+        self.assertRegex(self.browser.text("main"), r"(?s)idle\.service.*libz\.so\.1")
 
     def test_kinds_have_their_colours_in_both_themes(self):
         for theme in "light", "dark":

@@ -5,7 +5,7 @@ import shlex
 import subprocess
 
 from support import NMT_BPF, TestCase, wait_until
-from support.recordings import FIXTURE, HOSTILE
+from support.recordings import FIXTURE, HOSTILE, hunting
 
 
 class Live(TestCase):
@@ -43,6 +43,10 @@ class Live(TestCase):
     def expect_end(self, status, *keys):
         self.expect(f"status {status}, terminal restored", *keys)
         self.assertEqual(self.tmux("display", "-p", "#{alternate_on}#{cursor_flag}"), "01\n")
+
+    def test_a_hunt_without_a_suspect_says_so(self):
+        self.show("report", hunting(self.directory))
+        self.expect("No suspect is being traced in this host; watching 2")
 
     def test_sorts_opens_a_stack_and_resizes(self):
         self.show("report", FIXTURE, "--scale", "B")

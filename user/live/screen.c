@@ -256,8 +256,8 @@ void screen_draw(const struct view *view)
     erase();
     const struct scope_snapshot *scope = view->snapshot ? view->snapshot->scope : NULL;
     if (!view->process && scope && scope->hunting) {
-        put(A_NORMAL, "None of the %s processes in %s keeps growing so far.",
-            units_count(scope->watched->len).text, scope->title);
+        put(A_NORMAL, "No suspect is being traced in %s; watching %s.", scope->title,
+            units_count(scope->watched->len).text);
     } else if (!view->process) {
         put(A_NORMAL, "No process is being traced.");
     } else if (view->stack_open) {

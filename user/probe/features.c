@@ -73,7 +73,7 @@ bool kernel_features_find(struct kernel_features *features, GError **error)
     if (program < 0 && errno == EPERM)
         return fail(error,
                     "no permission to load BPF programs; run nmt-bpf with sudo, or in a container "
-                    "give it CAP_SYS_ADMIN and CAP_SYS_PTRACE");
+                    "give it CAP_SYS_ADMIN, CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
     if (program < 0)
         return fail(error,
                     "this kernel cannot load tracing programs (%s); it needs CONFIG_BPF_SYSCALL, "

@@ -214,8 +214,10 @@ static bool check_process(struct target *target, GError **error)
         return fail(error, "it has exited and is a zombie; choose a running process");
     autoclose int maps = target_open_proc(target, "maps");
     if (maps < 0)
-        return fail(error, "cannot read its memory map: %s; run nmt-bpf as root, with sudo",
-                    g_strerror(errno));
+        return fail(error, "cannot read its memory map: %s; %s", g_strerror(errno),
+                    geteuid() ? "run nmt-bpf as root, with sudo"
+                              : "nmt-bpf needs CAP_SYS_PTRACE, and an AppArmor or SELinux policy "
+                                "that lets it read the process");
     if (is_32_bit(target))
         return fail(error, "it is a 32-bit program; only 64-bit programs can be traced");
     return true;

@@ -21,6 +21,27 @@ def altered(directory: Path, script: str) -> Path:
     return copy
 
 
+def hunting(directory: Path) -> Path:
+    """The fixture as a scope with two watched processes. The last snapshot traces none."""
+    hostile = "(SELECT name FROM processes WHERE pid = 4243)"
+    ended = "processes allocators notes categories details sites figures verdicts rates map"
+    return altered(
+        directory,
+        f"""
+        INSERT INTO scopes VALUES (1, 7, 'this host', 0, 1);
+        INSERT INTO watched VALUES
+            (1, 7, 7, 7, 'idle', '/system.slice/idle.service', NULL, 0, 9 << 20, 0,
+             'steady', 0, 0, 'minimal', NULL),
+            (1, 7, 8, 1, {hostile}, '/pod', '3f2a9c41d0be77', 0, 5 << 20, 3 << 20,
+             'growing', 1 << 20, 0, 'minimal', 'no permission');
+        INSERT INTO cgroups VALUES (1, 7, 0, '/pod', '3f2a9c41d0be77', 10 << 20, 4 << 20, 3 << 20,
+            2 << 20, 1 << 20, 0, 0, 50 << 20, 7 << 20, 1, 5 << 20);
+        """
+        + "".join(f"UPDATE {table} SET until = min(until, 6);" for table in ended.split())
+        + "".join(f"DELETE FROM {table} WHERE since = 6;" for table in ended.split()),
+    )
+
+
 def crowded(directory: Path, count: int) -> Path:
     """The fixture with more sites. Site N has N bytes in crowd_N, called by one of 100 others."""
     return altered(

@@ -11,12 +11,14 @@ function describeOverhead(percent) {
  * @param {Profile} profile
  * @param {Scope} scope
  */
-function showSummary({ now, before }, { processes, categories, sites }) {
+function showSummary({ now, before, watch }, { processes, categories, sites }) {
   const only = processes.length === 1 ? processes[0] : undefined;
   /** @param {Snapshot} snapshot */
   const when = ({ unixTimeMs }) =>
     new Date(unixTimeMs).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" });
-  const title = only ? only.name : `${processes.length} processes`;
+  const several = watch ? `${processes.length} traced in ${watch.title}`
+                        : `${processes.length} processes`;
+  const title = only ? only.name : several;
   const facts = only ? [`pid ${only.pid}`, ...only.facts] : [];
   facts.push(when(now));
   if (before) facts.push(`compared with ${when(before)}`);
@@ -74,6 +76,10 @@ class Page {
     showWatch(profile.watch);
     this.connect();
     this.choose(undefined);
+    // Their zeros would pass for the figures of the processes that are only watched.
+    if (profile.watch && !profile.now.processes.length)
+      for (const section of document.querySelectorAll("section"))
+        section.hidden = section.id !== "watch-section";
   }
 
   connect() {
