@@ -7,6 +7,8 @@
 
 char LICENSE[] SEC("license") = "GPL";
 
+struct shared_state shared;
+
 static __always_inline __u32 follow_child(struct process_state *parent, __u32 pid)
 {
     __u32 slot = 0;

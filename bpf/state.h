@@ -45,11 +45,12 @@ struct caller {
     struct process_state *process;
 };
 
+/* Not weak, or the linker would leave room for it once for each source. */
+extern struct shared_state shared;
+
 /* These are weak so that the linker makes one of each from all the sources. */
 
 __weak const volatile struct settings settings;
-
-__weak struct shared_state shared;
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);

@@ -10,8 +10,11 @@
 #include "ledger/site_table.h"
 
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #define BUCKET_SLOTS 12
+#define MIN_POPULATED_SIZE 65536
 #define EMPTY_TAG 0
 #define EACH_BYTE 0x0101010101010101ULL
 #define HUGE_SIZE UINT32_MAX /* a slot with this size has the real one in huge_sizes */
@@ -142,15 +145,36 @@ static inline void vacate(const struct shard *shard, uint64_t hash, uint32_t ind
         shard->buckets[passed].overflow--;
 }
 
+static struct bucket *new_buckets(uint32_t length)
+{
+    struct bucket *buckets = g_aligned_alloc(length, sizeof *buckets, CACHE_LINE);
+    size_t size = length * sizeof *buckets;
+    /* One call for all the pages costs half as much as a fault for each. */
+    if (size >= MIN_POPULATED_SIZE) {
+        size_t skipped = -(uintptr_t)buckets & (getpagesize() - 1);
+        madvise((char *)buckets + skipped, size - skipped, MADV_POPULATE_WRITE);
+    }
+    for (uint32_t i = 0; i < length; i++)
+        memset(&buckets[i], 0, offsetof(struct bucket, slots));
+    return buckets;
+}
+
+/* New buckets fill in order. Counting their slots is quicker than claim_slot(), whose load of the
+ * tags would have to wait for the store of the last one. */
 static void resize(const struct block_table *table, struct shard *shard, uint32_t length)
 {
-    const struct shard old = *shard;
-    const struct shard new = {g_aligned_alloc0(length, sizeof(struct bucket), CACHE_LINE), length,
-                              old.count};
+    const struct shard old = *shard, new = {new_buckets(length), length, old.count};
+    g_autofree uint8_t *filled = g_malloc0(length);
     for (uint32_t i = 0; i < old.length; i++) {
         for (uint64_t used = match_used(&old.buckets[i]); used; used &= used - 1) {
             const struct slot *slot = &old.buckets[i].slots[first_slot(used)];
-            *claim_slot(&new, hash_address(table, slot->address)) = *slot;
+            uint64_t hash = hash_address(table, slot->address);
+            uint32_t index = home_of(&new, hash);
+            for (; filled[index] == BUCKET_SLOTS; index = after(&new, index))
+                new.buckets[index].overflow++;
+            unsigned place = filled[index]++;
+            new.buckets[index].tags[place] = tag_of(hash);
+            new.buckets[index].slots[place] = *slot;
         }
     }
     g_aligned_free(old.buckets);
