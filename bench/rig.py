@@ -79,7 +79,7 @@ class Rig(ExitStack):
         return self.workload([self.program("workload")], first_job)
 
     def tracer(
-        self, workload: Workload, *more: str, level: str = "detail", interval: str = "2h"
+        self, workload: Child, *more: str, level: str = "detail", interval: str = "2h"
     ) -> Tracer:
         options = ["--format", "json", "--level", level, "--interval", interval, *more]
         tracer = Tracer([self.nmt_bpf, "-p", str(workload.pid), *options])

@@ -13,8 +13,18 @@ union interpreted_rule {
     union rule rule;
 };
 
-/* No code can be here. The table of rules has a copy of an interpreted rule under it. */
-#define ANY_INTERPRETED_ADDRESS 0x4a00000000000000
+/* No code can be at these addresses. The table of rules says under them where the VM counts its
+ * epochs and its compilations. */
+#define EPOCH_COUNTER_KEY 0x4a00000000000000
+#define COMPILATION_COUNTER_KEY 0x4a00000000000001
+
+union counter_rule {
+    struct {
+        __u64 kind : 8; /* RULE_NOT_CODE */
+        __u64 address : 56;
+    };
+    union rule rule;
+};
 
 /* The frame has a fixed size. The code cache is reused without any system call, so the rule holds
  * only while its blob is in use and a guard in the blob's header has the same value: for a method,

@@ -9,21 +9,20 @@
 #define SENDER_SP_SLOT 1
 #define METHOD_SLOT 3
 
-/* The same addresses are another stack once they may be another class's. */
-WALK_INLINE void hotspot_note_epoch(struct walker *walker, union interpreted_rule rule)
+/* One more than the counter, or 0 if it is not known. */
+WALK_INLINE __u32 hotspot_read_counter(struct walker *walker, __u64 key)
 {
-    struct walk *walk = &walker->walk;
-    if (walk->epoch || rule.kind != RULE_INTERPRETED)
-        return;
-    walk->epoch = walker_peek(walker, rule.epoch_counter) + 1;
-    walk->hash = hash_mix(walk->hash, walk->epoch);
+    union counter_rule rule = {.rule = walker_rule(walker, key)};
+    return rule.address ? walker_peek(walker, rule.address) + 1 : 0;
 }
 
-/* User space may find interpreted frames in the copy of the stack, but too late for their epoch. */
+/* User space may read the copy of the stack late, when other classes and other code have taken the
+ * places that it points to. These two counts let it tell. */
 WALK_INLINE void hotspot_prepare_copy(struct walker *walker)
 {
-    union rule rule = walker_rule(walker, ANY_INTERPRETED_ADDRESS);
-    hotspot_note_epoch(walker, (union interpreted_rule){.rule = rule});
+    if (!walker->walk.epoch)
+        walker->walk.epoch = hotspot_read_counter(walker, EPOCH_COUNTER_KEY);
+    walker->walk.next_compilation = hotspot_read_counter(walker, COMPILATION_COUNTER_KEY);
 }
 
 WALK_INLINE void hotspot_step_interpreted(struct walker *walker, union interpreted_rule rule)
@@ -34,7 +33,11 @@ WALK_INLINE void hotspot_step_interpreted(struct walker *walker, union interpret
         walk->status = WALK_CUT;
         return;
     }
-    hotspot_note_epoch(walker, rule);
+    /* The same addresses are another stack once they may be another class's. */
+    if (!walk->epoch) {
+        walk->epoch = walker_peek(walker, rule.epoch_counter) + 1;
+        walk->hash = hash_mix(walk->hash, walk->epoch);
+    }
     /* The innermost frame was interrupted, and has its position in a register. */
     __u64 bytecode =
         rule.bytecode_slot && walk->depth ? walker_read(walker, fp - rule.bytecode_slot * 8L) : 0;
@@ -58,6 +61,10 @@ WALK_INLINE void hotspot_step_compiled(struct walker *walker, union compiled_rul
     if ((words >> 32 & GUARD_MASK) != rule.guard ||
         (__u8)walker_peek(walker, guard - rule.used_distance * 4L) != 1) {
         walk->status = WALK_MISSED;
+        return;
+    }
+    if (walk->next_compilation && words >> 32 >= walk->next_compilation && rule.kind != RULE_STUB) {
+        walk->status = WALK_CUT;
         return;
     }
     if (rule.kind == RULE_DEOPTIMISED)

@@ -73,7 +73,7 @@ static __always_inline __u64 find_site(const struct caller *caller, struct site_
     walk->space = caller->process->space;
     walk->hash = hash_mix(0, walk->space);
     walk->trampoline = return_trampoline();
-    walk->depth = walk->epoch = 0;
+    walk->depth = walk->epoch = walk->next_compilation = 0;
     walk->status = WALK_RUNNING;
     walk->guessed = false;
     arch_begin_walk(walk);

@@ -25,6 +25,7 @@ enum rule_kind {
     RULE_INTERPRETED,
     RULE_COMPILED,
     RULE_DEOPTIMISED,
+    RULE_STUB,
 };
 
 #define SLOT_UNCHANGED 127
@@ -103,7 +104,8 @@ struct walk {
     struct hijacked_return hijacked[MAX_HIJACKED];
     __u32 space;
     __u32 depth;
-    __u32 epoch; /* of a runtime's frames; 0 before the first that needs one */
+    __u32 epoch;            /* of a runtime's frames; 0 before the first that needs one */
+    __u32 next_compilation; /* at a miss, the id that a runtime's next one would get; else 0 */
     __u8 status;
     __u8 guessed;
     struct arch_walk arch;

@@ -3,6 +3,7 @@
 import re
 
 from support import NMT_BPF, ROOT, wait_until
+from support.java import DEBIAN_JDK, PROGRAMS
 from support.memory import MB, MemoryCase
 
 PYTHON = "/usr/bin/python3"
@@ -34,6 +35,20 @@ class Incidents(MemoryCase):
         self.assert_near(size_after("another", conclusion), target.ready["leaked"], 20)
         self.assertRegex(screen, r"(?s)\n1\. growing [^\n]*\n +sqlite3_prepare_v2 .*_ctypes")
         self.assertNotIn("\n2. growing", screen)
+
+    def test_java_never_ends_its_deflaters(self):
+        # Large requests make the Java heap grow ten times as fast as the leak.
+        options = "-Xmx3g", "-Xmn2g", "-cp", PROGRAMS
+        target = self.start(DEBIAN_JDK / "bin/java", *options, "Replies", 1000 << 10)
+        screen, conclusion = self.first_screen(target.pid)
+        source = (ROOT / "tests/jvm/Replies.java").read_text()
+        line = source[: source.index("new Deflater()")].count("\n") + 1
+        self.assertRegex(
+            conclusion, rf"^Likely leak: deflateInit2_ .* Replies.compress \(Replies.java:{line}\)"
+        )
+        self.assertIn("Deflaters that were never ended: call end()", conclusion)
+        self.assert_near(size_after("another", conclusion), target.ready["leaked"], 10)
+        self.assertRegex(screen, r"(?s)\n1\. growing .*Deflater.<init>.*Replies.serve")
 
     def test_a_fragmented_server_has_no_leak(self):
         target = self.start("gateway")

@@ -1,6 +1,6 @@
 """Java frames, against the stack trace that the JVM itself gives at the moment of each leak."""
 
-from support import also_on_guests
+from support import ROOT, also_on_guests
 from support.java import PROGRAMS, JavaTestCase, on_every_jdk
 
 C1 = "-XX:TieredStopAtLevel=1"
@@ -16,17 +16,23 @@ def java_frames(site):
     ]
 
 
+def traces_in(checkpoint):
+    return {int(size): text.split(",") for size, text in checkpoint.items() if size != "pid"}
+
+
 @on_every_jdk(globals())
 class Frames:
-    def run_frames(self, scenario, *options, level="detail"):
+    def start_frames(self, scenario, *options, level="detail"):
         options += ("-Xbatch", "-XX:+ShowHiddenFrames", "-XX:+PrintCompilation")
         target = self.start(*self.java(*options, "Frames", PROGRAMS / "libnative.so", scenario))
-        tracer = self.attach(target, "--level", level)
+        return target, self.attach(target, "--level", level)
+
+    def run_frames(self, *arguments, **options):
+        target, tracer = self.start_frames(*arguments, **options)
         while (reached := target.step()).name != "done":
             # Names are read as the events come, and this class is about to be unloaded.
             tracer.report()
-        traces = {int(size): text.split(",") for size, text in reached.items() if size != "pid"}
-        return tracer.process(), traces, target.child.stderr.text
+        return tracer.process(), traces_in(reached), target.child.stderr.text
 
     def check(self, process, traces):
         for size, trace in traces.items():
@@ -59,6 +65,36 @@ class Frames:
         self.assertEqual(len(traces), 16)
         self.assertIn("Plugin29::accept", log)
         self.check(process, traces)
+
+    def test_a_name_that_is_read_too_late_is_unknown_and_not_wrong(self):
+        target, tracer = self.start_frames("unloading", C1, "-XX:+UseSerialGC", "-XX:-UsePerfData")
+        target.step()
+        tracer.report()
+        with tracer.paused():
+            while (reached := target.step()).name != "done":
+                pass
+        traces = traces_in(reached)
+        sites = tracer.process().sites("leak_in_c")
+        self.assertEqual(sum(site["live_bytes"] for site in sites), sum(traces))
+        # Stacks that differ only in their unknown frames are one site.
+        for site in sites:
+            for ours, theirs in zip(java_frames(site), traces[200014]):
+                self.assertIn(ours, (theirs, "None:None:0"))
+        (named,) = [site for site in sites if "$Plugin" in " ".join(site.functions)]
+        self.assertEqual(named.live, (200014, 1))
+
+    def test_foreign_functions_are_called_and_call_back(self):
+        if self.version < 22:
+            self.skipTest("java.lang.foreign came with JDK 22")
+        target = self.start(*self.java(C1, ROOT / "tests/jvm/foreign/Foreign.java"))
+        tracer = self.attach(target)
+        target.step("done")
+        process = tracer.process()
+        segment, block = process.site_of_size(500000), process.site_of_size(500002)
+        self.assertEqual((segment["category"], block["category"]), ("Other", "Foreign Calls"))
+        self.assertIn("Foreign.main", segment.functions)
+        self.assertRegex(" ".join(block.functions), "Foreign.compare .*qsort.* Foreign.main")
+        self.assertTrue(block["stack_complete"])
 
     def test_pages_have_java_frames(self):
         process, traces, _ = self.run_frames("mixed", level="minimal")

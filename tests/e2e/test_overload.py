@@ -1,16 +1,12 @@
 """What the tracer cannot keep up with is counted and shown, and never passes for a leak."""
 
-import signal
-
-from support import TestCase, also_on_guests, proc, wait_until
+from support import TestCase, also_on_guests, proc
 
 
 class Overload(TestCase):
     def step_while_stopped(self, target, tracer):
-        tracer.child.signal(signal.SIGSTOP)
-        wait_until(lambda: proc.status(tracer.pid)["State"][0] == "T", "the tracer had stopped")
-        target.step()
-        tracer.child.signal(signal.SIGCONT)
+        with tracer.paused():
+            target.step()
 
     def fill_slowly(self, target, tracer, batches):
         for _ in range(batches):

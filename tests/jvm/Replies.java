@@ -26,7 +26,7 @@ public final class Replies {
         while (number < 2000) {
             serve(number++, 0);
         }
-        System.out.println("ready");
+        System.out.println("ready leaked=" + number * (256L << 10));
         while (true) {
             serve(number++, Integer.parseInt(arguments[0]));
             Thread.sleep(50);

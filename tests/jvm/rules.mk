@@ -9,7 +9,7 @@ JDK_CACHE    ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/nmt-bpf/jdks
 
 .PHONY: jvm-programs test-jdks
 
-programs: jvm-programs
+programs bench-programs: jvm-programs
 jvm-programs: $(addprefix $(JVM_PROGRAMS)/,Steps.class libnative.so libagent.so)
 
 $(JVM_PROGRAMS)/Steps.class: $(wildcard tests/jvm/*.java)

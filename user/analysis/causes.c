@@ -1,5 +1,6 @@
 #include "analysis/causes.h"
 
+#include "analysis/java_causes.h"
 #include "analysis/rank.h"
 #include "base/units.h"
 #include "snapshot/naming.h"
@@ -135,6 +136,8 @@ GArray *causes_of(const struct process_snapshot *process)
         const struct site *site = &g_array_index(process->sites, struct site, i);
         if (site->verdict != VERDICT_GROWING)
             break;
+        if (java_bound_of_site(process, site))
+            continue;
         unsigned place = 0;
         while (place < count && !are_related(&gatherings[place].cause, site))
             place++;

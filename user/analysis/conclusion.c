@@ -1,5 +1,6 @@
 #include "analysis/conclusion.h"
 
+#include "analysis/java_causes.h"
 #include "analysis/leak_words.h"
 #include "analysis/rank.h"
 #include "base/units.h"
@@ -89,23 +90,37 @@ static uint64_t free_heap(const struct process_snapshot *process)
                : 0;
 }
 
-static bool is_bounded(const struct category *category)
-{
-    return g_str_equal(category->name, CATEGORY_JAVA_HEAP);
-}
-
 static bool conclude_leak(struct draft *draft)
 {
     const struct findings *findings = draft->findings;
     /* A trickle at one site is not the answer while something else grows far faster. */
-    if (!draft->leak || (findings->rising && !is_bounded(findings->rising) &&
-                         MIN(findings->rising_rate, findings->rss.rate) > 10 * draft->leak_rate))
+    if (!draft->leak ||
+        (findings->rising && !java_bound_of_category(draft->process, findings->rising->name) &&
+         MIN(findings->rising_rate, findings->rss.rate) > 10 * draft->leak_rate))
         return false;
     leak_words_append(draft->text, draft->process, draft->causes);
     if (draft->process->heap.walked && free_heap(draft->process) > draft->leak->live_bytes)
         say(draft, "; another %s is free heap (fragmentation)",
             units_size(free_heap(draft->process), 0).text);
     say_forecast(draft, draft->leak_rate);
+    const char *cause = java_cause_of(draft->leak->backtrace);
+    if (cause)
+        say(draft, ". %s", cause);
+    return true;
+}
+
+/* No growing site is a suspect, so all of them are the JVM's own. */
+static bool conclude_warm_up(struct draft *draft)
+{
+    const struct site *site = draft->process->sites->len ? site_at(draft->process, 0) : NULL;
+    const char *bound =
+        site && site->verdict == VERDICT_GROWING ? java_bound_of_site(draft->process, site) : NULL;
+    if (!bound || (draft->findings->rising && draft->findings->rising_rate > 2 * draft->leak_rate))
+        return false;
+    say(draft,
+        "The JVM's own memory %s by %s, most of all in %s: that is no native leak so far, and %s",
+        draft->process->exited ? "grew" : "is growing", units_rate(draft->leak_rate).text,
+        site->category, bound);
     return true;
 }
 
@@ -120,8 +135,9 @@ static bool conclude_rising_category(struct draft *draft)
     if (strcmp(rising->name, CATEGORY_ALLOCATOR_FREE) == 0)
         say(draft, ": this is %sfragmentation, not live blocks",
             process->heap.walked ? "" : "probably ");
-    else if (is_bounded(rising))
-        say(draft, ": that is no native leak, and -Xmx bounds it");
+    else if (java_bound_of_category(process, rising->name))
+        say(draft, ": that is no native leak, and %s",
+            java_bound_of_category(process, rising->name));
     else if (process_is_kernel(process))
         say(draft, ", with no single traced site behind it");
     else if (process->level == LEVEL_SUMMARY)
@@ -262,8 +278,9 @@ char *conclusion_of(const struct process_snapshot *process, const struct finding
 {
     /* The first that applies has the word. */
     static bool (*const concluders[])(struct draft *) = {
-        conclude_killed, conclude_leak,      conclude_rising_category, conclude_fragmentation,
-        conclude_ended,  conclude_too_early, conclude_unsettled,       conclude_quiet,
+        conclude_killed,          conclude_leak,          conclude_warm_up,
+        conclude_rising_category, conclude_fragmentation, conclude_ended,
+        conclude_too_early,       conclude_unsettled,     conclude_quiet,
     };
     g_autoptr(GArray) causes = causes_of(process);
     struct draft draft = {g_string_new(NULL), process, findings, causes, NULL, 0};

@@ -91,12 +91,6 @@ void unwinder_add_code(struct unwinder *unwinder, const struct code *code)
     code_map_add(unwinder->code, code);
 }
 
-void unwinder_add_runtime(struct unwinder *unwinder, struct runtime *runtime, struct target *target)
-{
-    g_ptr_array_add(unwinder->runtimes, runtime);
-    unwinder->target = target;
-}
-
 static bool ask_runtimes(const struct unwinder *unwinder, uint64_t address, union rule *rule)
 {
     for (guint i = 0; i < unwinder->runtimes->len; i++) {
@@ -107,12 +101,38 @@ static bool ask_runtimes(const struct unwinder *unwinder, uint64_t address, unio
     return false;
 }
 
+static void teach_rule(struct unwinder *unwinder, uint64_t address, union rule rule)
+{
+    if (g_hash_table_size(unwinder->rules) < MAX_KEPT_RULES)
+        g_hash_table_insert(unwinder->rules, (void *)(uintptr_t)address,
+                            (void *)(uintptr_t)rule.bits);
+    rule_table_put(unwinder->table, unwinder->space, address, rule);
+}
+
+/* A runtime knows them only once it has started, and a full table may have pushed them out. */
+static void teach_counters(struct unwinder *unwinder)
+{
+    union rule rule;
+    for (uint64_t key = EPOCH_COUNTER_KEY; key <= COMPILATION_COUNTER_KEY; key++)
+        if (ask_runtimes(unwinder, key, &rule))
+            teach_rule(unwinder, key, rule);
+}
+
+void unwinder_add_runtime(struct unwinder *unwinder, struct runtime *runtime, struct target *target)
+{
+    g_ptr_array_add(unwinder->runtimes, runtime);
+    unwinder->target = target;
+    teach_counters(unwinder);
+}
+
 static union rule learn_rule(struct unwinder *unwinder, uint64_t address)
 {
     const struct code *code = code_map_find(unwinder->code, address);
     union rule rule;
-    if (!(code && code->loaded.module) && ask_runtimes(unwinder, address, &rule))
+    if (!(code && code->loaded.module) && ask_runtimes(unwinder, address, &rule)) {
+        teach_counters(unwinder);
         return rule;
+    }
     if (!code) {
         if (!unwinder->find_code(unwinder->context))
             return (union rule){.kind = RULE_UNKNOWN};
@@ -123,14 +143,6 @@ static union rule learn_rule(struct unwinder *unwinder, uint64_t address)
     if (!code->loaded.module)
         return FRAME_POINTER_RULE;
     return cfi_rule(code->loaded.module, address - code->loaded.bias);
-}
-
-static void teach_rule(struct unwinder *unwinder, uint64_t address, union rule rule)
-{
-    if (g_hash_table_size(unwinder->rules) < MAX_KEPT_RULES)
-        g_hash_table_insert(unwinder->rules, (void *)(uintptr_t)address,
-                            (void *)(uintptr_t)rule.bits);
-    rule_table_put(unwinder->table, unwinder->space, address, rule);
 }
 
 WALK_INLINE union rule walker_rule(struct walker *walker, __u64 address)
@@ -145,8 +157,6 @@ WALK_INLINE union rule walker_rule(struct walker *walker, __u64 address)
     rule = learn_rule(unwinder, address);
     if (rule.kind != RULE_UNKNOWN)
         teach_rule(unwinder, address, rule);
-    if (rule.kind == RULE_INTERPRETED)
-        teach_rule(unwinder, ANY_INTERPRETED_ADDRESS, rule);
     return rule;
 }
 

@@ -1,7 +1,10 @@
 """A running nmt-bpf."""
 
 import signal
+from contextlib import contextmanager
+from typing import Iterator
 
+from . import proc
 from .child import Child, Lines
 from .environment import wait_until
 from .report import Process, Report
@@ -37,6 +40,14 @@ class Tracer:
             return running and bool(process["allocators"])
 
         wait_until(lambda: any(map(is_probed, self.report().processes)), f"{name} was traced")
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Its probes go on filling the ring meanwhile."""
+        self.child.signal(signal.SIGSTOP)
+        wait_until(lambda: proc.status(self.pid)["State"][0] == "T", "the tracer had stopped")
+        yield
+        self.child.signal(signal.SIGCONT)
 
     def stop(self, number: int = signal.SIGINT) -> None:
         self.child.signal(number)

@@ -15,6 +15,7 @@ static const struct {
     /* A virtual thread's older frames are in the heap, behind one of these. */
     {"StubRoutines*ontinuation*", BLOB_STUB},
     {"StubRoutines*", BLOB_ROUTINES},
+    {"upcall_stub*", BLOB_UPCALL},
 };
 
 size_t code_heaps(const struct vm *vm, uint64_t heaps[MAX_CODE_HEAPS])

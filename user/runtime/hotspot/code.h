@@ -14,6 +14,7 @@ enum blob_kind {
     BLOB_INTERPRETER,
     BLOB_METHOD,   /* an nmethod: a compiled method, or the wrapper of a native one */
     BLOB_ROUTINES, /* hand-written code that keeps a frame pointer, such as the call stub */
+    BLOB_UPCALL,   /* the way from a foreign function back into Java */
     BLOB_STUB,
 };
 

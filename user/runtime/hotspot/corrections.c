@@ -74,7 +74,7 @@ static void list_direct_buffers(const struct vm *vm, uint64_t overhead,
 
 static void count_zgc_heap_once(uint64_t file_bytes, struct process_snapshot *process)
 {
-    struct category *heap = process_snapshot_category(process, NMT_HEAP);
+    struct category *heap = process_snapshot_category(process, CATEGORY_JAVA_HEAP);
     if (!heap || !file_bytes)
         return;
     if (heap->usage.committed >= 2 * file_bytes)

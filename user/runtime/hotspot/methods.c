@@ -60,6 +60,10 @@ struct frame *methods_name(const struct vm *vm, uint64_t method, uint32_t bci)
     if (!class_name || !name)
         return frame_new(&frame);
 
+    /* The name of a hidden class ends in an address, which would differ in every run. */
+    char *suffix = g_strrstr(class_name, "+0x");
+    if (suffix)
+        *suffix = '\0';
     g_autofree char *function = g_strconcat(g_strdelimit(class_name, "/", '.'), ".", name, NULL);
     g_autofree char *file =
         read_constant(vm, pool,

@@ -4,6 +4,7 @@
 #include "runtime/hotspot/g1.h"
 #include "runtime/hotspot/metaspace.h"
 #include "runtime/hotspot/names.h"
+#include "snapshot/snapshot.h"
 
 #include <sys/stat.h>
 
@@ -39,8 +40,8 @@ static bool label_heap(const struct vm *vm, struct survey *survey)
     uint64_t region =
         vm_static(vm, "Universe::_collectedHeap", 8) + vm_value(vm, "CollectedHeap::_reserved");
     return ranges_label_mapped(survey, vm_field(vm, region, "MemRegion::_start", 8),
-                               vm_field(vm, region, "MemRegion::_word_size", 8) * 8, NMT_HEAP,
-                               "Java heap");
+                               vm_field(vm, region, "MemRegion::_word_size", 8) * 8,
+                               CATEGORY_JAVA_HEAP, "Java heap");
 }
 
 /* ZGC reserves a part of each view. Without generations, the three views are at the addresses that
@@ -76,8 +77,9 @@ static void label_zgc_heap(const struct vm *vm, struct survey *survey, struct ra
         if (is_file && !ranges->heap_file_bytes)
             ranges->heap_file_bytes = allocated_bytes(vm->target, mapping);
         if (is_file || (has_views && !mapping->protection && is_in_zgc_view(vm, mapping->start)))
-            ranges->heap_found |= ranges_label_mapped(
-                survey, mapping->start, mapping->end - mapping->start, NMT_HEAP, "Java heap");
+            ranges->heap_found |=
+                ranges_label_mapped(survey, mapping->start, mapping->end - mapping->start,
+                                    CATEGORY_JAVA_HEAP, "Java heap");
     }
 }
 

@@ -30,7 +30,7 @@ static union rule compiled(const struct vm *vm, const struct blob *blob, uint64_
     uint64_t guard = blob->address + offset;
     uint32_t words = frame_words(vm, blob, address);
     union compiled_rule rule = {
-        .kind = RULE_COMPILED,
+        .kind = is_method ? RULE_COMPILED : RULE_STUB,
         .frame_words = words,
         .guard_distance = address - guard,
         .used_distance = (guard - blob->used_flag) / 4,
@@ -60,6 +60,8 @@ static union rule rule_in(const struct vm *vm, const struct blob *blob, uint64_t
         return (union rule){.kind = RULE_UNKNOWN};
     case BLOB_INTERPRETER:
         return interpreted(vm, address);
+    case BLOB_UPCALL:
+        return by_frame_pointer(RULE_FP);
     case BLOB_ROUTINES:
         return by_frame_pointer(address + 1 ==
                                         vm_static(vm, "StubRoutines::_call_stub_return_address", 8)
@@ -72,6 +74,13 @@ static union rule rule_in(const struct vm *vm, const struct blob *blob, uint64_t
 
 bool rules_find(const struct vm *vm, uint64_t address, union rule *rule)
 {
+    if (address == EPOCH_COUNTER_KEY || address == COMPILATION_COUNTER_KEY) {
+        uint64_t counter = address == EPOCH_COUNTER_KEY
+                               ? vm->epoch_counter
+                               : vm_value(vm, "CompileBroker::_compilation_id");
+        *rule = (union counter_rule){.kind = RULE_NOT_CODE, .address = counter}.rule;
+        return true;
+    }
     struct blob blob = code_find_blob(vm, address);
     *rule = rule_in(vm, &blob, address);
     return blob.kind != BLOB_NONE;

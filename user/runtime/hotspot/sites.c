@@ -73,6 +73,8 @@ const char *sites_category(const GPtrArray *tag_names, const struct vm *vm,
         return mapping_category(backtrace);
     if (key->kind != SITE_MALLOC)
         return NULL;
+    if (backtrace->depth && backtrace->frames[0]->kind == FRAME_JAVA && !key->tag)
+        return CATEGORY_FOREIGN_CALLS;
     /* A tag is left over if its own call to malloc came before the probe there was in. */
     if (backtrace->depth && !is_in_vm(backtrace->frames[0]))
         return NULL;

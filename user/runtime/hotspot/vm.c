@@ -36,6 +36,7 @@ static const struct synonym variables[] = {
      "_ZN13InstanceKlass26_total_instanceKlass_countE"},
     {"ClassLoadingService::_classes_unloaded_count",
      "_ZN19ClassLoadingService23_classes_unloaded_countE"},
+    {"CompileBroker::_compilation_id", "_ZN13CompileBroker15_compilation_idE"},
     {"MemTracker::_tracking_level", "_ZN10MemTracker15_tracking_levelE"},
     {"Metaspace::_class_space_list", "_ZN9Metaspace17_class_space_listE"},
     {"Metaspace::_space_list", "_ZN9Metaspace11_space_listE"},
