@@ -29,7 +29,7 @@ struct kernel_state {
     struct process_state nobody;
     __u64 lost_allocations;
     __u64 unseen_frees; /* a watched address was handed out again */
-    __u64 spent_ns;     /* on recording allocations */
+    __u64 spent_ns;     /* in the probes; an estimate */
     __u32 tracer_pid;
     __u8 whole_machine; /* else only what is allocated for followed processes counts */
 };

@@ -192,6 +192,8 @@ static __always_inline void finish_walk(struct walker *walker)
     struct walk *walk = &walker->walk;
     if (walker->site.facts.kernel_depth)
         hash_kernel_frames(walker);
+    if (walk->status != WALK_RUNNING)
+        return;
     fill_window(walker, walk->sp);
     if (walker->start == START_AT_RETURN)
         walk_return(walker, walk->sp + PUSHED_BY_CALL);

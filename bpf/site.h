@@ -48,7 +48,40 @@ static __always_inline struct walker *claim_walker(void)
     return bpf_map_lookup_elem(&walkers, &index);
 }
 
-/* Pass the probe's context as kernel_context to put the kernel's frames above the user's. */
+static __always_inline void begin_walk(struct walker *walker, const struct process_state *process,
+                                       struct user_registers registers, enum walk_start start)
+{
+    struct walk *walk = &walker->walk;
+    walker->start = start;
+    walk->address = registers.pc - (start == START_AFTER_CALL);
+    walk->sp = registers.sp;
+    walk->fp = (struct saved_register){.value = registers.fp};
+    walk->bx = (struct saved_register){.value = registers.bx};
+    walk->space = process->space;
+    walk->hash = hash_mix(0, walk->space);
+    walk->trampoline = return_trampoline();
+    walk->depth = walk->epoch = walk->next_compilation = 0;
+    walk->status = WALK_RUNNING;
+    walk->guessed = false;
+    arch_begin_walk(walk);
+}
+
+/* Gives the walker up, and returns the site's id. Pass the probe's context as kernel_context to put
+ * the kernel's frames above the user's. */
+static __always_inline __u64 end_walk(struct walker *walker, void *kernel_context)
+{
+    struct site_event *site = &walker->site;
+    if (kernel_context) {
+        long size =
+            bpf_get_stack(kernel_context, site->kernel_frames, sizeof site->kernel_frames, 0);
+        site->facts.kernel_depth = size > 0 ? size / 8UL : 0;
+    }
+
+    __u64 id = identify_site(walker);
+    arch_release(&walker->claimed);
+    return id;
+}
+
 static __always_inline __u64 find_site(const struct caller *caller, struct site_facts facts,
                                        struct user_registers registers, enum walk_start start,
                                        void *kernel_context)
@@ -64,26 +97,6 @@ static __always_inline __u64 find_site(const struct caller *caller, struct site_
     if (settings.split_threads)
         bpf_get_current_comm(site->thread_name, sizeof site->thread_name);
 
-    struct walk *walk = &walker->walk;
-    walker->start = start;
-    walk->address = registers.pc - (start == START_AFTER_CALL);
-    walk->sp = registers.sp;
-    walk->fp = (struct saved_register){.value = registers.fp};
-    walk->bx = (struct saved_register){.value = registers.bx};
-    walk->space = caller->process->space;
-    walk->hash = hash_mix(0, walk->space);
-    walk->trampoline = return_trampoline();
-    walk->depth = walk->epoch = walk->next_compilation = 0;
-    walk->status = WALK_RUNNING;
-    walk->guessed = false;
-    arch_begin_walk(walk);
-    if (kernel_context) {
-        long size =
-            bpf_get_stack(kernel_context, site->kernel_frames, sizeof site->kernel_frames, 0);
-        site->facts.kernel_depth = size > 0 ? size / 8UL : 0;
-    }
-
-    __u64 id = identify_site(walker);
-    arch_release(&walker->claimed);
-    return id;
+    begin_walk(walker, caller->process, registers, start);
+    return end_walk(walker, kernel_context);
 }

@@ -167,6 +167,10 @@ struct page {
     unsigned long flags;
 };
 
+enum pageflags {
+    PG_head
+};
+
 struct linux_binprm;
 
 #pragma clang attribute pop

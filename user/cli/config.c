@@ -19,14 +19,39 @@ struct command_spec {
     bool (*finish)(struct parse *parse, GError **error);
 };
 
+bool config_has_processes(const struct config *config)
+{
+    return config->pids->len || config->launch || config->scope.kind != SCOPE_NONE;
+}
+
+static bool check_kernel_alone(const struct parse *parse, GError **error)
+{
+    const struct config *config = parse->config;
+    const char *option = parse->level_given       ? "--level"
+                         : parse->overhead_given  ? "--max-overhead"
+                         : config->sample_bytes   ? "--sample"
+                         : config->children       ? "--children"
+                         : config->dump_every     ? "--dump-every"
+                         : config->dump_at_rss    ? "--dump-at-rss"
+                         : config->allocator_path ? "--obj"
+                         : config->symbols_prefix ? "--symbols-prefix"
+                         : config->pools->len     ? "--pool"
+                                                  : NULL;
+    return !option ||
+           fail_usage(error, "%s is for processes, not for the kernel; leave it out, or add -p PID",
+                      option);
+}
+
 static bool check_target(const struct parse *parse, GError **error)
 {
     const struct config *config = parse->config;
     const char *word = parse->words->len ? parse->words->pdata[0] : NULL;
     if (config->pids->len && config->launch)
         return fail_usage(error, "give either -p or a command to start, not both");
-    if (config->pids->len || config->launch || config->scope.kind != SCOPE_NONE)
+    if (config_has_processes(config))
         return true;
+    if (config->kernel)
+        return check_kernel_alone(parse, error);
     if (word && g_ascii_isdigit(*word))
         return fail_usage(error, "nothing to trace; for a running process, use -p %s", word);
     if (word)
@@ -186,7 +211,7 @@ static const struct command_spec commands[] = {
      COMMAND_TRACE,
      "text",
      "-p PID [INTERVAL [COUNT]]\n-- COMMAND [ARGUMENT...]\n"
-     "--cgroup PATH | --container ID | --sidecar | --all",
+     "--cgroup PATH | --container ID | --sidecar | --all | --kernel",
      "Find out why a process is so big, and what keeps growing.\v"
      "Other commands, each with its own --help:\n"
      "  nmt-bpf map -p PID    the annotated memory map, at once\n"

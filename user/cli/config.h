@@ -23,6 +23,7 @@ struct config {
     GArray *pids;  /* pid_t */
     char **launch; /* the argument vector of a command to start, or NULL */
     bool children;
+    bool kernel;
     struct scope_request scope;
     unsigned suspects; /* how many of the scope's processes to trace at once; 0 for all */
 
@@ -57,6 +58,9 @@ struct config {
 /* Prints the help or the version and exits if asked to. Bad usage is an ERROR_USAGE. */
 struct config *config_parse(int argc, char **argv, GError **error);
 void config_free(struct config *config);
+
+/* Whether there is a target besides the kernel. */
+bool config_has_processes(const struct config *config);
 
 /* What is left of --max-memory after the tracer's fixed needs. */
 uint64_t config_spare_memory(const struct config *config);

@@ -12,6 +12,7 @@
 
 enum {
     KEY_CHILDREN = 0x100,
+    KEY_KERNEL,
     KEY_LEVEL,
     KEY_SYMBOLS_PREFIX,
     KEY_POOL,
@@ -37,6 +38,8 @@ static const struct argp_option pid_options[] = {
 static const struct argp_option target_options[] = {
     {"command", 'c', "COMMAND", 0, "start COMMAND, like -- COMMAND", 1},
     {"children", KEY_CHILDREN, NULL, 0, "with -p, trace future children too", 1},
+    {"kernel", KEY_KERNEL, NULL, 0,
+     "the kernel's own allocations; with another target, those made on its behalf", 1},
     {0},
 };
 
@@ -165,6 +168,8 @@ static bool set_option(struct parse *parse, int key, const char *value, GError *
         return (config->launch = command_line_split(value, error)) != NULL;
     case KEY_CHILDREN:
         return config->children = true;
+    case KEY_KERNEL:
+        return config->kernel = true;
     case 'i':
         parse->interval_given = true;
         return parse_interval(value, &config->interval_ms, error);

@@ -57,9 +57,9 @@ static bool has_multi_links(void)
     return multi_link_create(&request) < 0 && errno == EINVAL;
 }
 
-static bool has_function_hooks(const struct btf *kernel)
+static bool can_hook(const struct btf *kernel, const char *name)
 {
-    int function = btf__find_by_name_kind(kernel, arch_mmap_kernel_function(), BTF_KIND_FUNC);
+    int function = btf__find_by_name_kind(kernel, name, BTF_KIND_FUNC);
     if (function < 0)
         return false;
     autoclose int program = load_empty_program(BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, function);
@@ -67,7 +67,14 @@ static bool has_function_hooks(const struct btf *kernel)
     return link >= 0;
 }
 
-bool kernel_features_find(struct kernel_features *features, GError **error)
+static bool has_tracepoint(const struct btf *kernel, const char *name)
+{
+    g_autofree char *type = g_strconcat("btf_trace_", name, NULL);
+    return btf__find_by_name_kind(kernel, type, BTF_KIND_TYPEDEF) > 0;
+}
+
+bool kernel_features_find(struct kernel_features *features, const struct probe_options *options,
+                          GError **error)
 {
     autoclose int program = load_empty_program(BPF_PROG_TYPE_KPROBE, 0, 0);
     if (program < 0 && errno == EPERM)
@@ -88,10 +95,15 @@ bool kernel_features_find(struct kernel_features *features, GError **error)
         return fail(error, "the kernel's BTF type information is missing from "
                            "/sys/kernel/btf/vmlinux; mount sysfs, or boot a kernel built with "
                            "CONFIG_DEBUG_INFO_BTF=y, as those of the major distributions are");
-    features->function_hooks = has_function_hooks(kernel);
+    features->function_hooks = can_hook(kernel, arch_mmap_kernel_function());
     features->multi_links = has_multi_links();
-    features->fault_tracepoints =
-        btf__find_by_name_kind(kernel, "btf_trace_page_fault_user", BTF_KIND_TYPEDEF) > 0;
+    features->fault_tracepoints = has_tracepoint(kernel, "page_fault_user");
+    if (options->kernel) {
+        /* Their arguments changed when those for one node were merged into them. */
+        features->allocation_tracepoints =
+            has_tracepoint(kernel, "kmalloc") && !has_tracepoint(kernel, "kmalloc_node");
+        features->bulk_free_hook = can_hook(kernel, "kmem_cache_free_bulk");
+    }
     btf__free(kernel);
     return true;
 }

@@ -66,11 +66,13 @@ static void offer_slot(struct probes *probes, uint32_t slot)
 
 static bool load(struct probes *probes, const struct probe_options *options, GError **error)
 {
-    if (!kernel_features_find(&probes->features, error))
+    if (!kernel_features_find(&probes->features, options, error))
         return false;
     probes->bpf = probes_bpf__open();
     if (probes->bpf)
         configure(probes, options);
+    if (probes->bpf && !kernel_hooks_configure(probes, options, error))
+        return false;
     if (!probes->bpf || probes_bpf__load(probes->bpf) || probes_bpf__attach(probes->bpf))
         return fail(error,
                     "the kernel refused the probes: %s; run `nmt-bpf check`, or set "
@@ -93,6 +95,7 @@ struct probes *probes_load(const struct probe_options *options, GError **error)
 
 void probes_free(struct probes *probes)
 {
+    probes_unhook_kernel(probes);
     probes_hook_faults(probes, false, NULL);
     probes_bpf__destroy(probes->bpf);
     g_thread_pool_free(probes->closers, FALSE, TRUE);

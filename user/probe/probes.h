@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "events.h"
+#include "kernel_events.h"
 
 #include <stdint.h>
 #include <sys/types.h>
@@ -13,6 +13,7 @@ struct probe_options {
     uint64_t ring_size;
     bool split_threads;
     uint64_t sample_bytes;
+    bool kernel; /* load the programs for probes_hook_kernel() */
 };
 
 /* What the kernel turned out to allow. */
@@ -20,6 +21,8 @@ struct kernel_features {
     bool function_hooks;    /* else mapping calls are caught by tracepoints on every system call */
     bool multi_links;       /* else each uprobe has a perf event of its own */
     bool fault_tracepoints; /* else page faults are caught by a perf event on each CPU */
+    /* These two are tried only for probe_options.kernel. */
+    bool allocation_tracepoints, bulk_free_hook;
 };
 
 struct probes;
@@ -44,3 +47,9 @@ void probes_release_slot(struct probes *probes, int slot);
 bool probes_hook_faults(struct probes *probes, bool hooked, GError **error);
 /* So do the tracepoints that stand in for function hooks. They are in to begin with. */
 bool probes_hook_every_call(struct probes *probes, bool hooked, GError **error);
+
+/* Hooks the kernel's allocators, which costs every process on the host. Unless whole_machine is
+ * set, only what they allocate for followed processes is sent. */
+bool probes_hook_kernel(struct probes *probes, bool whole_machine, GError **error);
+void probes_unhook_kernel(struct probes *probes);
+struct kernel_state *probes_kernel_state(const struct probes *probes);

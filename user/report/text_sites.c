@@ -76,7 +76,10 @@ static void write_heading(FILE *out, unsigned rank, const struct site *site,
     fprintf(out, "  [%s%s]\n", category, site->pooled ? ", inside a pool" : "");
     if (site->thread_name) {
         g_autofree char *thread = text_printable(site->thread_name);
-        fprintf(out, "   in thread %d (%s)\n", site->tid, thread);
+        if (site->kind == SITE_KERNEL && !options->threads)
+            fprintf(out, "   for %s, last as pid %d\n", thread, site->tid);
+        else
+            fprintf(out, "   in thread %d (%s)\n", site->tid, thread);
     }
     if (site->doubtful_bytes)
         fprintf(out, "   %s of it may have been freed %s\n",

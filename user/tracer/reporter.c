@@ -18,6 +18,7 @@ struct reporter {
     GArray *retired;                 /* struct entry */
     scope_describer *describe_scope; /* or NULL */
     void *scope_context;
+    struct kernel_observer *kernel; /* or NULL */
 };
 
 struct entry {
@@ -30,6 +31,7 @@ struct job {
     GArray *subjects;
     struct scope_snapshot *scope;
     double elapsed_seconds;
+    struct kernel_observer *kernel; /* or NULL */
     struct snapshot *snapshot;
     GError *error;
 };
@@ -103,6 +105,10 @@ static struct snapshot *take_snapshot(struct reporter *reporter, const struct jo
         snapshot->tracer_rss_bytes = target_status_number(reporter->self, "VmRSS") * 1024;
     for (guint i = 0; i < entries->len; i++)
         g_ptr_array_add(snapshot->processes, g_array_index(entries, struct entry, i).process);
+    if (job->kernel)
+        g_ptr_array_add(snapshot->processes,
+                        kernel_observer_take(job->kernel, reporter->studio.symbolizer,
+                                             g_get_monotonic_time() / 1000));
     snapshot->scope = job->scope;
     if (snapshot->scope)
         complete_scope(snapshot, job->subjects);
@@ -152,17 +158,19 @@ struct reporter *reporter_start(struct event_base *loop, struct outputs *outputs
 void reporter_stop(struct reporter *reporter)
 {
     g_thread_pool_free(reporter->thread, FALSE, TRUE);
+    g_clear_pointer(&reporter->kernel, kernel_observer_free);
     symbolizer_free(reporter->studio.symbolizer);
     g_clear_pointer(&reporter->self, target_unref);
     g_array_unref(reporter->retired);
     g_free(reporter);
 }
 
-void reporter_order(struct reporter *reporter, struct order order, GArray *subjects)
+void reporter_order(struct reporter *reporter, struct order order, GArray *subjects, bool are_all)
 {
     struct job job = {
         .order = order,
         .subjects = subjects,
+        .kernel = are_all ? reporter->kernel : NULL,
         .elapsed_seconds = (double)(g_get_monotonic_time() - reporter->start_us) / G_USEC_PER_SEC,
     };
     if (reporter->describe_scope && order.purpose >= PURPOSE_ANSWER)
@@ -179,6 +187,11 @@ void reporter_set_scope(struct reporter *reporter, scope_describer *describe, vo
 {
     reporter->describe_scope = describe;
     reporter->scope_context = context;
+}
+
+void reporter_set_kernel(struct reporter *reporter, struct kernel_observer *kernel)
+{
+    reporter->kernel = kernel;
 }
 
 void reporter_start_clock(struct reporter *reporter)

@@ -2,6 +2,7 @@
  * hold up the probes. The functions are for the event loop's use. */
 #pragma once
 
+#include "kernel/observer.h"
 #include "report/outputs.h"
 #include "tracer/errand.h"
 #include "tracer/portrait.h"
@@ -28,14 +29,18 @@ struct reporter *reporter_start(struct event_base *loop, struct outputs *outputs
 /* Carries out the orders that are waiting. */
 void reporter_stop(struct reporter *reporter);
 
-/* Takes over the subjects: an array of struct subject that releases their images. */
-void reporter_order(struct reporter *reporter, struct order order, GArray *subjects);
+/* Takes over the subjects: an array of struct subject that releases their images. If they
+ * are all that is traced, the kernel joins them. */
+void reporter_order(struct reporter *reporter, struct order order, GArray *subjects, bool are_all);
 unsigned reporter_backlog(const struct reporter *reporter);
 
 /* From now on, each snapshot of every process takes over a description from this function, which
  * runs on the loop. */
 typedef struct scope_snapshot *scope_describer(void *context);
 void reporter_set_scope(struct reporter *reporter, scope_describer *describe, void *context);
+
+/* Takes the observer over. Call it before the first order. */
+void reporter_set_kernel(struct reporter *reporter, struct kernel_observer *kernel);
 
 /* Elapsed time counts from now on. */
 void reporter_start_clock(struct reporter *reporter);

@@ -27,8 +27,7 @@ static void subject_clear(void *subject)
     image_unref(((struct subject *)subject)->image);
 }
 
-static void order_for(struct roster *roster, struct order order, struct process *const *processes,
-                      guint count)
+static GArray *subjects_of(struct process *const *processes, guint count)
 {
     GArray *subjects = g_array_sized_new(FALSE, FALSE, sizeof(struct subject), count);
     g_array_set_clear_func(subjects, subject_clear);
@@ -38,7 +37,12 @@ static void order_for(struct roster *roster, struct order order, struct process 
         struct subject subject = process_as_subject(processes[i]);
         g_array_append_val(subjects, subject);
     }
-    reporter_order(roster->options.reporter, order, subjects);
+    return subjects;
+}
+
+static void order_for(struct roster *roster, struct order order, struct process *process)
+{
+    reporter_order(roster->options.reporter, order, subjects_of(&process, 1), false);
 }
 
 static void process_free(void *data)
@@ -72,7 +76,7 @@ static void see_off(void *data)
     bool may_give_way = process->is_child || process->is_member;
     if (!process->dismissed &&
         (!may_give_way || reporter_backlog(roster->options.reporter) < MAX_BACKLOG_FOR_RETIRING))
-        order_for(roster, (struct order){.purpose = PURPOSE_RETIRE}, &process, 1);
+        order_for(roster, (struct order){.purpose = PURPOSE_RETIRE}, process);
     roster->by_slot[process->slot] = NULL;
     booking_close(roster->booking, process->slot);
     g_ptr_array_remove(roster->processes, process);
@@ -119,7 +123,7 @@ static struct process *admit(struct roster *roster, int slot, struct image *imag
 static void order_first_reading(struct roster *roster, struct process *process)
 {
     if (reporter_backlog(roster->options.reporter) < MAX_BACKLOG_FOR_READINGS)
-        order_for(roster, (struct order){.purpose = PURPOSE_READING}, &process, 1);
+        order_for(roster, (struct order){.purpose = PURPOSE_READING}, process);
 }
 
 static void admit_child(struct roster *roster, const struct notice *notice)
@@ -162,7 +166,7 @@ static void release(struct roster *roster, struct process *process, const struct
     if (process && notice->exiting) {
         struct order order = {PURPOSE_READING, true, continue_after_reading,
                               GINT_TO_POINTER(notice->pid)};
-        order_for(roster, order, &process, 1);
+        order_for(roster, order, process);
         return;
     }
     if (process) {
@@ -384,8 +388,9 @@ static void place_order(void *data)
     g_autofree struct pending_order *pending = data;
     struct roster *roster = pending->roster;
     if (!roster->closing)
-        order_for(roster, pending->order, (struct process **)roster->processes->pdata,
-                  roster->processes->len);
+        reporter_order(
+            roster->options.reporter, pending->order,
+            subjects_of((struct process **)roster->processes->pdata, roster->processes->len), true);
 }
 
 /* A gap that the check finds must be booked before the snapshot, hence a second catch-up. */

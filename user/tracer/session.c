@@ -68,10 +68,11 @@ static bool splits_threads(const struct session *session)
 static bool load_probes(struct session *session, struct trial *trial, GError **error)
 {
     const struct config *config = session->config;
-    struct probe_options options = {config->min_size, config->max_size, config->ring_size,
-                                    splits_threads(session), config->sample_bytes};
+    struct probe_options options = {config->min_size,     config->max_size,
+                                    config->ring_size,    splits_threads(session),
+                                    config->sample_bytes, config->kernel};
     session->probes = probes_load(&options, error);
-    bool needs_uprobes = config->level != LEVEL_MINIMAL;
+    bool needs_uprobes = config->level != LEVEL_MINIMAL && config_has_processes(config);
     return session->probes &&
            (trial_run(session->probes, trial, needs_uprobes ? error : NULL) || !needs_uprobes);
 }
@@ -81,6 +82,29 @@ static bool open_web(struct session *session, GError **error)
     const struct config *config = session->config;
     return config->listen.any.sa_family == AF_UNSPEC ||
            (session->web = web_open(&config->listen, &config->report, error));
+}
+
+static bool is_for_whole_machine(const struct config *config)
+{
+    const struct scope_request *scope = &config->scope;
+    return !config_has_processes(config) ||
+           (scope->kind == SCOPE_HOST && !scope->comms->len && !scope->uids->len);
+}
+
+static void open_kernel_books(struct session *session, const struct observer_options *observer)
+{
+    const struct kernel_state *state = probes_kernel_state(session->probes);
+    session->kernel_books = kernel_books_new(state, &session->budget, splits_threads(session));
+    struct kernel_observer_options options = {
+        .books = session->kernel_books,
+        .state = state,
+        .observer = *observer,
+        .whole_machine = is_for_whole_machine(session->config),
+        .sees_bulk_frees = probes_features(session->probes).bulk_free_hook,
+        .proc = "/proc",
+    };
+    reporter_set_kernel(session->reporter,
+                        kernel_observer_new(&options, g_get_monotonic_time() / 1000));
 }
 
 static bool start_threads(struct session *session, const struct trial *trial,
@@ -95,6 +119,8 @@ static bool start_threads(struct session *session, const struct trial *trial,
     struct observer_options observer = {session->rules, config->older_ms, config->list_blocks,
                                         config->sample_bytes};
     session->reporter = reporter_start(session->loop, session->outputs, &observer);
+    if (config->kernel)
+        open_kernel_books(session, &observer);
 
     options->probes = session->probes;
     options->reporter = session->reporter;
@@ -104,6 +130,7 @@ static bool start_threads(struct session *session, const struct trial *trial,
     options->booking = (struct booking_options){
         .registry = session->registry,
         .budget = &session->budget,
+        .kernel = session->kernel_books,
         .max_backlog = MIN(config_spare_memory(config) / BACKLOG_SHARE, MAX_BACKLOG),
         .split_threads = splits_threads(session),
         .sample_bytes = config->sample_bytes,
@@ -138,7 +165,8 @@ bool session_open(struct session *session, const struct config *config,
     }
     if (session->scout)
         scout_start(session->scout, session->loop, session->roster, session->reporter);
-    return true;
+    return !config->kernel ||
+           probes_hook_kernel(session->probes, is_for_whole_machine(config), error);
 }
 
 void session_close(struct session *session)
@@ -148,6 +176,7 @@ void session_close(struct session *session)
     g_clear_pointer(&session->reporter, reporter_stop);
     g_clear_pointer(&session->scout, scout_free);
     g_clear_pointer(&session->roster, roster_free);
+    g_clear_pointer(&session->kernel_books, kernel_books_free);
     g_clear_pointer(&session->web, web_close);
     g_clear_pointer(&session->launch, launch_free);
     g_clear_pointer(&session->outputs, outputs_close);

@@ -21,9 +21,10 @@ struct session {
     struct injector *injector; /* or NULL */
     struct reporter *reporter;
     struct roster *roster;
-    struct scout *scout;     /* or NULL */
-    struct web *web;         /* or NULL */
-    struct control *control; /* the caller opens it */
+    struct kernel_books *kernel_books; /* or NULL */
+    struct scout *scout;               /* or NULL */
+    struct web *web;                   /* or NULL */
+    struct control *control;           /* the caller opens it */
 };
 
 /* On success the targets are on the roster, and a command has not been let go. on_exit is as in

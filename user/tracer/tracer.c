@@ -56,6 +56,7 @@ static void finish(struct tracer *tracer)
     if (tracer->finishing)
         return;
     tracer->finishing = true;
+    probes_unhook_kernel(tracer->session.probes);
     roster_stop(tracer->session.roster);
     roster_order(tracer->session.roster,
                  (struct order){PURPOSE_REPORT, true, after_last_report, tracer});
@@ -232,12 +233,18 @@ static void announce(const struct tracer *tracer, const struct snapshot *first)
         scout_announce(tracer->session.scout);
         return;
     }
+    if (!config_has_processes(config)) {
+        text_message("Tracing the kernel's allocations. Ctrl-C ends with a last report.");
+        return;
+    }
     g_autoptr(GString) who = g_string_new(NULL);
     if (tracer->session.launch)
         g_string_printf(who, "pid %d (%s)", launch_pid(tracer->session.launch), config->launch[0]);
     for (guint i = 0; first && i < first->processes->len; i++) {
         const struct process_snapshot *process = first->processes->pdata[i];
-        g_string_append_printf(who, "%spid %d (%s)", i ? ", " : "", process->pid, process->name);
+        if (!process_is_kernel(process))
+            g_string_append_printf(who, "%spid %d (%s)", i ? ", " : "", process->pid,
+                                   process->name);
     }
     text_message("Tracing %s at level %s. Ctrl-C ends with a last report.", who->str,
                  level_name(config->level));
