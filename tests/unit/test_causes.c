@@ -114,7 +114,7 @@ static void the_same_function_called_from_two_lines_is_two_causes(void **state)
     assert_says(conclude(*state),
                 "(source:7), is growing by 2.0 MB/min, to 2.0 MB in 1,024 blocks. "
                 "Likely leak: prepare (libdb.so), called from find (source:8)");
-    assert_says(conclude(*state), "; other sites add 1000 KB/min.");
+    assert_says(conclude(*state), "; other sites add 1.0 MB/min.");
 }
 
 static void a_collection_is_not_simply_called_a_leak(void **state)

@@ -1,4 +1,5 @@
 /* Reading a real JVM, and being pointed at the wrong places in it. */
+#include "runtime/hotspot/epoch.h"
 #include "runtime/hotspot/frames.h"
 #include "runtime/hotspot/points.h"
 #include "runtime/hotspot/ranges.h"
@@ -123,7 +124,8 @@ static void every_probe_is_emulated_and_none_is_a_return_probe(void **state)
 static const char *outermost_name(struct frames *frames, const struct jvm *jvm, uint64_t address,
                                   uint64_t extra)
 {
-    const GPtrArray *named = frames_name(frames, jvm->vm, (struct raw_frame){address, extra}, 0);
+    const GPtrArray *named =
+        frames_name(frames, jvm->vm, (struct raw_frame){address, extra}, epoch_now(jvm->vm));
     return named && named->len ? ((struct frame *)named->pdata[named->len - 1])->function : NULL;
 }
 

@@ -1,5 +1,5 @@
 /* Seeded growth shapes, each judged as a site's history would be. The table that this prints is the
- * one in docs/verdicts.md. */
+ * one in docs/reports.md. */
 #include "analysis/history.h"
 #include "base/units.h"
 
