@@ -49,6 +49,19 @@ class LateAttach(MemoryCase):
                 self.assertEqual(common_sizes(process)[72], 1000)
                 self.assertNotIn(1000, common_sizes(process))
 
+    def test_a_main_arena_that_brk_cannot_grow(self):
+        for name in "heap_shapes", "heap_shapes-static":
+            with self.subTest(name):
+                target = self.start(name, "blocked_brk")
+                tracer = self.attach(target, "--level", "minimal")
+                for blocks, truth in (5000, lambda: target.ready), (10000, target.step):
+                    free, process = truth()["free"], tracer.process()
+                    self.assert_adds_up(process)
+                    self.assertEqual(figure(process, "Unknown"), 0)
+                    self.assert_near(process["heap"]["free_bytes"], free, 0.1)
+                    self.assertEqual(common_sizes(process)[1000], blocks)
+                    self.assertLess(figure(process, "Anonymous Mappings"), MB)
+
     def test_a_damaged_part_is_unknown_and_the_walk_goes_on(self):
         process = self.map(self.start("heap_shapes", "damaged").pid)
         self.assert_near(figure(process, "Unknown"), 100_000, 2)

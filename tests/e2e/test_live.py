@@ -50,7 +50,7 @@ class Live(TestCase):
 
     def test_sorts_opens_a_stack_and_resizes(self):
         self.show("report", FIXTURE, "--scale", "B")
-        self.expect(r"Site\n +3003000 B.* 6006000 B +60 .*growing 11 MB/min +libz.so.1\+0x3f20")
+        self.expect(r"Site\n +3003000 B.* 6006000 B +60 .*growing 11 MB/min +deflateInit2_")
         self.expect(re.escape(f"B  {HOSTILE}\n"))
         self.expect(r"Blocks v.*\n.* 300 .*steady +grow \(io.h:7\)", "s", "s", "s", "s")
         self.expect(r"(?s)0  grow \(io.h:7\)\n +1  reply \(io.c:31\).*Enter back", "Enter")

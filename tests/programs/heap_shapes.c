@@ -4,6 +4,7 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <stdint.h>
+#include <sys/mman.h>
 
 #define WORKERS 4
 #define BLOCK 1000
@@ -181,13 +182,27 @@ static void damaged(void)
     checkpoint("ready");
 }
 
+/* With a mapping in the way of brk, the main arena goes on in mappings of its own. */
+static void blocked_brk(void)
+{
+    keep(malloc(1));
+    char *above = (char *)sbrk(0) + 2 * MB;
+    REQUIRE(mmap(above, MB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) ==
+            above);
+    for (int round = 0; round < 2; round++) {
+        churn();
+        filled(malloc(3 * MB), 3 * MB);
+        report("grown");
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
         {"fragmented", fragmented},     {"small_frees", small_frees},
         {"one_per_page", one_per_page}, {"large_blocks", large_blocks},
         {"quarter_live", quarter_live}, {"busy", busy},
-        {"damaged", damaged},
+        {"damaged", damaged}, {"blocked_brk", blocked_brk},
     };
     for (size_t i = 0; argc > 1 && i < COUNT_OF(scenarios); i++) {
         if (strcmp(argv[1], scenarios[i].name) == 0)

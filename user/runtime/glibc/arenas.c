@@ -4,6 +4,7 @@
 
 #define HEAP_SIZE (UINT64_C(64) << 20)
 #define MAX_ARENAS 65536
+#define MAX_HINTS 1024
 #define MAX_GROWTH (16 * HEAP_SIZE) /* of the main heap, since its mappings were read */
 
 /* struct malloc_state, from its member top on. */
@@ -105,8 +106,13 @@ bool glibc_is_anonymous(const GArray *mappings, uint64_t start, uint64_t end)
     return true;
 }
 
-/* malloc's parameters hold the bytes in mapped chunks, their peak, and then the heap's base. The
- * size of the top chunk would tell the base too, but in a growing heap that moves as we read. */
+/* malloc's parameters hold the bytes in mapped chunks, their peak, and then the heap's base. */
+static bool may_be_heap_base(const uint64_t *word)
+{
+    return *word && word[-2] <= word[-1] && word[-2] == page_floor(word[-2]);
+}
+
+/* The size of the top chunk would tell the base too, but in a growing heap that moves as we read. */
 static const uint64_t *find_heap_base(const struct glibc *glibc, const GArray *mappings,
                                       const uint64_t *data, const struct arena *arena)
 {
@@ -114,7 +120,7 @@ static const uint64_t *find_heap_base(const struct glibc *glibc, const GArray *m
     for (size_t i = 2; i < (glibc->data_end - glibc->data_start) / sizeof *data; i++) {
         uint64_t end = data[i] + arena->system_bytes;
         if (data[i] > arena->top || end <= arena->top || end != page_floor(end) ||
-            data[i - 2] > data[i - 1] || data[i - 2] != page_floor(data[i - 2]))
+            !may_be_heap_base(&data[i]))
             continue;
         if ((!base || data[i] < *base) &&
             glibc_is_anonymous(mappings, page_ceiling(data[i]), page_ceiling(data[i]) + 1))
@@ -128,17 +134,40 @@ static uint64_t align_chunk(uint64_t address)
     return (address + CHUNK_ALIGNMENT - 1) & -(uint64_t)CHUNK_ALIGNMENT;
 }
 
-/* Once brk has failed the arena is in scattered mappings, which nothing lists. */
+static void add_scattered_segments(struct glibc *glibc, struct survey *survey, const uint64_t *data,
+                                   const struct arena *arena)
+{
+    g_autoptr(GArray) hints = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    g_autoptr(GPtrArray) bases = g_ptr_array_new();
+    for (size_t i = 2; i < (glibc->data_end - glibc->data_start) / sizeof *data; i++) {
+        uint64_t at = glibc->data_start + i * sizeof *data, first = align_chunk(data[i]);
+        if (may_be_heap_base(&data[i]) && at - arena->body_address >= sizeof(struct arena_body) &&
+            hints->len < MAX_HINTS && glibc_is_anonymous(survey->mappings, first, first + 1)) {
+            g_array_append_val(hints, first);
+            g_ptr_array_add(bases, (void *)&data[i]);
+        }
+    }
+    glibc_find_scattered(glibc, survey, hints, arena->top, arena->system_bytes);
+    for (guint i = 0; i < bases->len; i++) {
+        const uint64_t *base = bases->pdata[i];
+        if (glibc_starts_run(glibc, *base))
+            glibc->mapped_bytes = base[-2];
+    }
+}
+
+static bool is_scattered(struct residency *residency, const struct arena *arena)
+{
+    const uint32_t not_contiguous = 2;
+    uint32_t flags;
+    return residency_read(residency, arena->address + sizeof flags, &flags, sizeof flags) &&
+           flags & not_contiguous;
+}
+
 static void add_main_segment(struct glibc *glibc, struct survey *survey, const uint64_t *data,
                              const struct arena *arena)
 {
-    const uint32_t scattered = 2;
-    uint32_t flags;
     const uint64_t *base = find_heap_base(glibc, survey->mappings, data, arena);
-    glibc->mapped_bytes = UINT64_MAX;
-    if (!base ||
-        !residency_read(survey->residency, arena->address + sizeof flags, &flags, sizeof flags) ||
-        (flags & scattered))
+    if (!base)
         return;
     uint64_t end = *base + arena->system_bytes;
     if (end > end_of_anonymous(survey->mappings, page_ceiling(*base)) + MAX_GROWTH)
@@ -188,17 +217,22 @@ static int compare_segments(const void *a, const void *b)
     return (left->start > right->start) - (left->start < right->start);
 }
 
-struct segment *glibc_segment(const struct glibc *glibc, uint64_t address)
+void glibc_sort_segments(GArray *segments)
+{
+    g_array_sort(segments, compare_segments);
+}
+
+struct segment *glibc_segment(GArray *segments, uint64_t address)
 {
     guint index;
-    if (!g_array_binary_search(glibc->segments, &address, compare_with_segment, &index))
+    if (!g_array_binary_search(segments, &address, compare_with_segment, &index))
         return NULL;
-    return &g_array_index(glibc->segments, struct segment, index);
+    return &g_array_index(segments, struct segment, index);
 }
 
 static void label_segments(struct glibc *glibc, struct survey *survey)
 {
-    g_array_sort(glibc->segments, compare_segments);
+    glibc_sort_segments(glibc->segments);
     for (guint i = 0; i < glibc->segments->len; i++) {
         const struct segment *segment = &g_array_index(glibc->segments, struct segment, i);
         g_autofree char *owner = g_strdup_printf("malloc arena %u", segment->arena);
@@ -230,10 +264,16 @@ void glibc_survey_arenas(struct glibc *glibc, struct survey *survey)
     if (!arenas)
         return;
     survey->arenas += arenas->len;
-    add_main_segment(glibc, survey, data, &g_array_index(arenas, struct arena, 0));
     /* The ring has the newest first. */
     for (guint i = 1; i < arenas->len; i++)
         add_heap_segments(glibc, survey, &g_array_index(arenas, struct arena, i), arenas->len - i);
+    glibc_sort_segments(glibc->segments);
+    glibc->mapped_bytes = UINT64_MAX;
+    const struct arena *main = &g_array_index(arenas, struct arena, 0);
+    if (is_scattered(survey->residency, main))
+        add_scattered_segments(glibc, survey, data, main);
+    else
+        add_main_segment(glibc, survey, data, main);
     label_segments(glibc, survey);
     if (layout->has_fast_bins)
         mark_fast_bins(glibc, survey->residency, arenas);

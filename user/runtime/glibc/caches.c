@@ -45,13 +45,13 @@ static void mark_list(struct glibc *glibc, struct line_cache *cache, uint64_t ch
 {
     struct segment *segment;
     uint64_t head, link;
-    while (chunk % CHUNK_ALIGNMENT == 0 && (segment = glibc_segment(glibc, chunk)) &&
+    while (chunk % CHUNK_ALIGNMENT == 0 && (segment = glibc_segment(glibc->segments, chunk)) &&
            read_word(cache, chunk + CHUNK_SIZE_FIELD, &head) &&
            (head & ~(uint64_t)CHUNK_FLAGS) == size && mark(segment, chunk) &&
            read_word(cache, chunk + CHUNK_HEADER, &link)) {
         /* From 2.32 on, a link is scrambled with the number of its own page. */
         uint64_t plain = link ^ (chunk + CHUNK_HEADER) >> 12;
-        bool scrambled = !plain || (plain % CHUNK_ALIGNMENT == 0 && glibc_segment(glibc, plain));
+        bool scrambled = !plain || (plain % CHUNK_ALIGNMENT == 0 && glibc_segment(glibc->segments, plain));
         chunk = scrambled ? plain : link;
     }
 }
@@ -107,7 +107,7 @@ bool glibc_learn_cache(struct glibc *glibc, struct residency *residency, uint64_
         } entry;
         if (!lists[bin])
             continue;
-        if (!glibc_segment(glibc, lists[bin]) ||
+        if (!glibc_segment(glibc->segments, lists[bin]) ||
             !residency_read(residency, lists[bin] - sizeof entry.head, &entry, sizeof entry) ||
             (entry.head & ~(uint64_t)CHUNK_FLAGS) != CHUNK_MIN_SIZE + bin * CHUNK_ALIGNMENT ||
             (key && entry.key != key))

@@ -29,6 +29,7 @@ static struct runtime *glibc_open(G_GNUC_UNUSED struct target *target,
         return NULL;
     struct glibc *glibc = g_new0(struct glibc, 1);
     glibc->segments = g_array_new(FALSE, FALSE, sizeof(struct segment));
+    glibc->scattered = g_array_new(FALSE, FALSE, sizeof(struct segment));
     glibc->cache_keys = g_hash_table_new(NULL, NULL);
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
@@ -55,6 +56,7 @@ static void glibc_free(struct runtime *runtime)
     struct glibc *glibc = (struct glibc *)runtime;
     forget_survey(glibc);
     g_array_unref(glibc->segments);
+    g_array_unref(glibc->scattered);
     g_hash_table_unref(glibc->cache_keys);
     g_free(glibc);
 }
@@ -72,7 +74,7 @@ static void glibc_walk_heap(struct runtime *runtime, struct survey *survey,
                             const struct label *heap, extent_visitor *visit, void *context)
 {
     struct glibc *glibc = (struct glibc *)runtime;
-    const struct segment *segment = glibc_segment(glibc, heap->start);
+    const struct segment *segment = glibc_segment(glibc->segments, heap->start);
     if (segment)
         glibc_walk(glibc, survey->residency, segment, visit, context);
 }

@@ -43,11 +43,11 @@ static uint64_t try_chunk(struct search *search, uint64_t start)
 
 static void search_mapping(struct search *search, const struct mapping *mapping, bool deep)
 {
-    if (mapping->inode || !(mapping->protection & PROT_WRITE) || !mapping->resident ||
-        glibc_segment(search->glibc, mapping->start))
+    if (mapping->inode || !(mapping->protection & PROT_WRITE) || !mapping->resident)
         return;
     for (uint64_t at = mapping->start; search->missing && at < mapping->end;) {
-        uint64_t size = try_chunk(search, at);
+        const struct segment *segment = glibc_segment(search->glibc->segments, at);
+        uint64_t size = segment ? segment->limit - at : try_chunk(search, at);
         if (!size && (!deep || ++search->deep_reads > MAX_DEEP_READS))
             return;
         at = size ? at + size : residency_next(search->survey->residency, at + getpagesize());

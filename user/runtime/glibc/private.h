@@ -32,6 +32,8 @@ struct glibc {
     struct runtime runtime;
     uint64_t data_start, data_end; /* the initialised data, which holds the main arena */
 
+    GArray *scattered; /* struct segment: the main arena's runs so far, if brk has failed */
+
     /* From the last survey. */
     GArray *segments;       /* struct segment, in address order */
     GHashTable *cache_keys; /* the marks that chunks in a thread's cache carry */
@@ -45,8 +47,15 @@ void glibc_survey_arenas(struct glibc *glibc, struct survey *survey);
 void glibc_survey_mapped_chunks(struct glibc *glibc, struct survey *survey);
 void glibc_survey_threads(struct glibc *glibc, struct survey *survey);
 
+/* Adds the main arena's runs to the segments, which must be sorted. The hints are chunks that may
+ * start one without being at the start of a page. */
+void glibc_find_scattered(struct glibc *glibc, struct survey *survey, const GArray *hints,
+                          uint64_t top, uint64_t system_bytes);
+bool glibc_starts_run(struct glibc *glibc, uint64_t address);
+
+void glibc_sort_segments(GArray *segments);
 /* The segment whose label covers the address, or NULL. */
-struct segment *glibc_segment(const struct glibc *glibc, uint64_t address);
+struct segment *glibc_segment(GArray *segments, uint64_t address);
 /* Whether every page of the range is mapped, and anonymous. */
 bool glibc_is_anonymous(const GArray *mappings, uint64_t start, uint64_t end);
 
@@ -58,5 +67,9 @@ void glibc_mark_fast_bins(struct glibc *glibc, struct residency *residency, cons
 bool glibc_learn_cache(struct glibc *glibc, struct residency *residency, uint64_t chunk);
 bool glibc_is_cache_size(uint64_t size);
 
+/* Where the main arena's chunks from first on end, in a fence or with its top; 0 if they do neither
+ * before the limit. */
+uint64_t glibc_follow_chunks(struct residency *residency, uint64_t first, uint64_t limit,
+                             uint64_t top);
 void glibc_walk(struct glibc *glibc, struct residency *residency, const struct segment *segment,
                 extent_visitor *visit, void *context);

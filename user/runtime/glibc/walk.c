@@ -192,6 +192,28 @@ static void walk_chunks(struct walk *walk)
     }
 }
 
+uint64_t glibc_follow_chunks(struct residency *residency, uint64_t first, uint64_t limit,
+                             uint64_t top)
+{
+    g_autofree struct window *window = g_malloc(sizeof *window);
+    window->residency = residency;
+    window->start = window->size = 0;
+    const struct segment bounds = {.end = limit};
+    uint64_t head, size = 0;
+    for (uint64_t address = first; address < limit; address += size) {
+        size_t ahead = size && size < 4096 ? WINDOW_SIZE : CHUNK_MIN_SIZE;
+        if (!read_word(window, address + CHUNK_SIZE_FIELD, ahead, &head))
+            break;
+        size = head & ~(uint64_t)CHUNK_FLAGS;
+        bool is_fence = size == CHUNK_HEADER && page_ceiling(address) - address <= FENCE_SIZE;
+        if (!is_fence && !is_plausible(&bounds, address, head))
+            break;
+        if ((is_fence || address == top) && address + size == page_floor(address + size))
+            return address + size;
+    }
+    return 0;
+}
+
 void glibc_walk(struct glibc *glibc, struct residency *residency, const struct segment *segment,
                 extent_visitor *visit, void *context)
 {
