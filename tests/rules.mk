@@ -9,7 +9,7 @@ MINUTES ?= 10
 .PHONY: test e2e soak
 
 test:
-	@$(INSTALL_PACKAGES) build guest test
+	@$(INSTALL_PACKAGES) build guest test deb
 	@$(MAKE) $(PARALLEL) unit all programs
 	@$(MAKE) --no-print-directory e2e ON=all
 

@@ -62,7 +62,10 @@ class CountingCases:
                 self.assertEqual((site.live, site.total), ((size, 1), (size, 1)))
         self.assertEqual(process.live("replaced"), (0, 0))
         self.assertEqual(process.total("replaced"), (40010600, 5))
-        self.assertEqual(process.live("emptied"), (0, self.facts["empty_blocks"]))
+        self.assertEqual(process.live("emptied")[0], 0)
+        # A block of no bytes is never certain to be sampled.
+        if not process["sample_bytes"]:
+            self.assertEqual(process.live("emptied")[1], self.facts["empty_blocks"])
         self.assertEqual(process.total("refused"), (0, 0))
         self.assertEqual(process.total("overflowed"), (0, 0))
         process = self.advance("done")

@@ -67,7 +67,7 @@ class Incidents(MemoryCase):
         screen, conclusion = self.first_screen(server.pid)
         self.assertRegex(conclusion, "^A collection keeps filling: .* as dictAdd")
         self.assert_near(size_after("growing by", conclusion), client.ready["rate"] * 60, 20)
-        self.assertRegex(screen, r"(?s)\(redis-server\).*setCommand")
+        self.assertRegex(screen, r"(?s)\(redis-server\).*dbAdd")
         change = re.search(r"Untraced Heap +\S+ MB +([+-]\d+) MB", screen)
         self.assertLess(int(change[1]) * MB if change else 0, 10 * MB)
 

@@ -20,7 +20,7 @@ ZSH_SETUP = r"""
 fpath+=($PWD/deploy/completion) && autoload compinit && compinit -D -u
 compadd() {
     local -a found
-    (( ${@[(I)-(O|A|D)]} )) || { builtin compadd -O found "$@"; print -l $found >>$OFFERS }
+    (( ${@[(I)-(O|A|D)]} )) || { builtin compadd -O found "$@"; print -rl -- $found >>$OFFERS }
     builtin compadd "$@"
 }
 finish() { print END$((1 + 1)) } && comppostfuncs=(finish)
@@ -73,7 +73,9 @@ class Manual(TestCase):
             self.assertEqual(told | EVERYWHERE, self.options(command), command)
 
     def test_the_manual_page_has_an_entry_for_each_option(self):
-        self.run_command("make", "-C", ROOT, f"BUILD={self.directory}", self.directory / "nmt-bpf.8")
+        self.run_command(
+            "make", "-C", ROOT, f"BUILD={self.directory}", self.directory / "nmt-bpf.8"
+        )
         page = self.run_command("man", "--warnings", "-E", "ascii", self.directory / "nmt-bpf.8")
         self.assertEqual(page.stderr, "")
         entries = set(re.findall(r"(?m)^ +((?:-., )?--[a-z-]+(?: [A-Z[]\S*)?)$", page.stdout))
@@ -85,7 +87,12 @@ class Manual(TestCase):
                 self.assertEqual(shell(*command, "--"), self.options(*command), (shell, command))
 
     def test_ctls_actions(self):
-        actions = set(re.findall(r"`([a-z.]+)[`=]", "".join(re.findall(r"(?m)^\|.*? \|", section("### `nmt-bpf ctl`")))))
+        actions = set(
+            re.findall(
+                r"`([a-z.]+)[`=]",
+                "".join(re.findall(r"(?m)^\|.*? \|", section("### `nmt-bpf ctl`"))),
+            )
+        )
         self.assertEqual(len(actions), 8)
         for shell in self.bash, self.zsh:
             self.assertEqual({word.split("=")[0] for word in shell("ctl", "")}, actions)

@@ -144,7 +144,8 @@ bool text_write_sites(FILE *out, const struct process_snapshot *process,
             growing += site->verdict == VERDICT_GROWING ? entry->count : 0;
             continue;
         }
-        bool suspect = !shown || (site->verdict == VERDICT_GROWING && shown < SUSPECTS);
+        bool suspect = !shown || (site->verdict == VERDICT_GROWING && shown < SUSPECTS &&
+                                  weight(site, options) > heaviest / 10);
         uint32_t frames = suspect ? FRAMES_OF_A_SUSPECT : FRAMES_OF_OTHERS;
         write_heading(out, ++shown, site, options);
         if (entry->count > 1)

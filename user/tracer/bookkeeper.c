@@ -78,18 +78,21 @@ static const GArray *system_call_frames(struct bookkeeper *keeper, const struct 
     return frames;
 }
 
-/* Stacks are the same with --inject as without. */
-static void hide_sampler(GArray *locations)
+/* Stacks are the same with --inject as without. Returns whether it had a frame. */
+static bool hide_sampler(GArray *locations)
 {
+    guint depth = locations->len;
     for (guint i = locations->len; i-- > 0;) {
         const struct module *module = g_array_index(locations, struct location, i).module;
         if (module && g_str_equal(module_name(module), SAMPLER_NAME))
             g_array_remove_index(locations, i);
     }
+    return locations->len < depth;
 }
 
 /* NULL once the tracer's memory is spent. */
-static const struct stack *stack_of(struct bookkeeper *keeper, const struct site_event *site)
+static const struct stack *stack_of(struct bookkeeper *keeper, const struct site_event *site,
+                                    bool *in_sampler)
 {
     g_autoptr(GArray) locations = g_array_sized_new(FALSE, FALSE, sizeof(struct location), 64);
     if (site->facts.system_call) {
@@ -100,7 +103,7 @@ static const struct stack *stack_of(struct bookkeeper *keeper, const struct site
     }
     struct image *image = keeper->image;
     bool complete = site_stack_locate_user(site, keeper->code.unwinder, locations);
-    hide_sampler(locations);
+    *in_sampler = hide_sampler(locations);
     tail_calls_restore(locations, site->facts.source == SOURCE_CALL ? image->allocators : NULL);
     return site_stack_intern(image->stacks, image->budget, locations, complete);
 }
@@ -116,13 +119,16 @@ static void define_site(struct bookkeeper *keeper, const struct site_event *site
 {
     static const enum site_kind kinds[] = {
         [SOURCE_CALL] = SITE_MALLOC, [SOURCE_MAPPING] = SITE_MMAP, [SOURCE_FAULT] = SITE_PAGES};
+    bool in_sampler;
+    const struct stack *stack = stack_of(keeper, site, &in_sampler);
     struct site_key key = {
-        .stack = stack_of(keeper, site),
+        .stack = stack,
         .kind = kinds[site->facts.source],
         .heap = site->facts.heap,
         .allocator = keeper->code.allocator_index[site->facts.allocator],
         .tag = site->facts.tag,
-        .in_allocator = site->facts.in_allocator,
+        .in_allocator =
+            site->facts.in_allocator || (in_sampler && site->facts.source != SOURCE_CALL),
     };
     if (key.kind == SITE_MALLOC)
         key.sample_bytes = keeper->sample_bytes;
