@@ -1,5 +1,5 @@
 # nmt-bpf on every node. It watches the RSS of every process, and traces only those that keep
-# growing. docs/deploy.md says what each capability is for.
+# growing. docs/containers.md says what each capability is for.
 apiVersion: v1
 kind: Namespace
 metadata:

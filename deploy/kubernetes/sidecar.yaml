@@ -1,5 +1,5 @@
 # An application with nmt-bpf beside it. Copy shareProcessNamespace, the annotations and the
-# nmt-bpf container into your own pod. docs/deploy.md says what each capability is for.
+# nmt-bpf container into your own pod. docs/containers.md says what each capability is for.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -33,7 +33,8 @@ def object_size(cache):
 
 def sites(kernel, function, cache=None):
     found = kernel.sites(function, "kernel")
-    return [site for site in found if cache in (None, site["allocator"])]
+    ours = [site for site in found if site["thread"] in (None, "kernel_user")]
+    return [site for site in ours if cache in (None, site["allocator"])]
 
 
 class WithoutTheOption(TestCase):
@@ -115,7 +116,7 @@ class Kernel(TestCase):
         kernel = self.leak_pipes(pipes, tracer)
         (pages,) = sites(kernel, "pipe_write", "Kernel Pages")
         self.assertEqual((pages["thread"], pages["tid"]), ("kernel_user", pipes.pid))
-        self.assertNotIn(tracer.pid, [site["tid"] for site in sites(kernel, None)])
+        self.assertNotIn(tracer.pid, [site["tid"] for site in kernel.sites(None, "kernel")])
 
         cpus = int(Path("/sys/devices/system/cpu/possible").read_text().split("-")[-1]) + 1
         per_cpu = kernel.site_of_size(planted["count"] * planted["size"] * cpus, "kernel")
@@ -142,7 +143,7 @@ class Kernel(TestCase):
 
         def has_been_judged(kernel):
             self.assertNotIn("leak", kernel["conclusion"])
-            return kernel["watched_seconds"] > 8 and kernel["statistics"]["missed_frees"] > 1000
+            return kernel["watched_seconds"] > 14 and kernel["statistics"]["missed_frees"] > 1000
 
         _, kernel = self.step_until(target, tracer, has_been_judged, "addresses were used again")
         self.assertIn("does not let us see bulk frees", " ".join(kernel["notes"]))

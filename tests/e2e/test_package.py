@@ -27,7 +27,9 @@ class Package(TestCase):
     def make(self, *arguments):
         """It must not rebuild the program under the other tests' feet."""
         keep = f"--old-file={BUILD / 'nmt-bpf'}"
-        self.succeed("env", "-u", "MAKEFLAGS", "make", "-C", ROOT, keep, f"BUILD={BUILD}", *arguments)
+        self.succeed(
+            "env", "-u", "MAKEFLAGS", "make", "-C", ROOT, keep, f"BUILD={BUILD}", *arguments
+        )
 
     def check_tracing(self, binary):
         """The source tree is hidden from it."""

@@ -202,7 +202,7 @@ int main(int argc, char **argv)
         {"fragmented", fragmented},     {"small_frees", small_frees},
         {"one_per_page", one_per_page}, {"large_blocks", large_blocks},
         {"quarter_live", quarter_live}, {"busy", busy},
-        {"damaged", damaged}, {"blocked_brk", blocked_brk},
+        {"damaged", damaged},           {"blocked_brk", blocked_brk},
     };
     for (size_t i = 0; argc > 1 && i < COUNT_OF(scenarios); i++) {
         if (strcmp(argv[1], scenarios[i].name) == 0)

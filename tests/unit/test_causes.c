@@ -117,6 +117,18 @@ static void the_same_function_called_from_two_lines_is_two_causes(void **state)
     assert_says(conclude(*state), "; other sites add 1.0 MB/min.");
 }
 
+static void a_buffer_that_is_being_touched_is_named(void **state)
+{
+    struct site *site = grow(*state, 8192, "fill|app|4 main|app|1");
+    site->verdict = VERDICT_STEADY;
+    site->growth_bytes_per_second = 0;
+    site->resident_change = 5 * MB;
+    struct category rising = {"any", .usage.resident = 6 * MB, .resident_change = 6 * MB};
+    g_autofree char *text = conclusion_of(
+        *state, &(struct findings){.seconds = 60, .rising = &rising, .rising_rate = MB});
+    assert_says(text, "to 6.0 MB resident, mostly in the 8.0 MB that fill (source:4) holds.");
+}
+
 static void a_collection_is_not_simply_called_a_leak(void **state)
 {
     grow(*state, 10240, "new_value|app handle|app loop|app main|app");
@@ -170,6 +182,7 @@ int main(void)
         TEST(the_sites_of_one_library_call_are_one_cause),
         TEST(the_same_function_called_from_two_lines_is_two_causes),
         TEST(a_collection_is_not_simply_called_a_leak),
+        TEST(a_buffer_that_is_being_touched_is_named),
         TEST(a_mapping_that_is_trimmed_to_align_it_is_not_partly_leaked),
         TEST(a_kill_is_not_blamed_on_a_trickle),
         TEST(the_loaders_mappings_rank_last),

@@ -44,7 +44,8 @@ static void run(struct model *models, size_t count, unsigned places, unsigned fr
 
 static void test_a_leak_moves_up_a_stage_at_a_time_and_is_let_go(G_GNUC_UNUSED void **state)
 {
-    struct model models[] = {{.until = 60, .pace = MB}, {.tooth = 20 * MB}, {.until = 1, .pace = GB}};
+    struct model models[] = {
+        {.until = 60, .pace = MB}, {.tooth = 20 * MB}, {.until = 1, .pace = GB}};
     run(models, 3, 3, 0, 6);
     assert_int_equal(models[0].suspect.stage, STAGE_MINIMAL);
     run(models, 3, 3, 6, 70);

@@ -36,8 +36,8 @@ static void say_site(struct draft *draft, const struct site *site)
 static void say_forecast(struct draft *draft, double rate)
 {
     const struct process_snapshot *process = draft->process;
-    if (draft->findings->rss.verdict == VERDICT_GROWING)
-        rate = draft->findings->rss.rate;
+    /* A leak that is filling free heap shows in RSS only once that is used up. */
+    rate = MAX(rate, draft->findings->rss.rate);
     double room =
         (double)(process->memory_limit - MIN(process->memory_charged, process->memory_limit));
     if (process->memory_limit && !process->exited && room < rate * FORECAST_SECONDS)
@@ -124,6 +124,19 @@ static bool conclude_warm_up(struct draft *draft)
     return true;
 }
 
+/* Such as one large buffer whose pages are being touched for the first time. */
+static const struct site *main_site_of(const struct process_snapshot *process,
+                                       const struct category *category)
+{
+    for (guint i = 0; i < process->sites->len && category->resident_change > 0; i++) {
+        const struct site *site = site_at(process, i);
+        if (g_strcmp0(site->category, category->name) == 0 && !site->pooled &&
+            site->resident_change > category->resident_change / 2)
+            return site;
+    }
+    return NULL;
+}
+
 static bool conclude_rising_category(struct draft *draft)
 {
     const struct category *rising = draft->findings->rising;
@@ -132,12 +145,17 @@ static bool conclude_rising_category(struct draft *draft)
         return false;
     say(draft, "%s %s by %s, to %s resident", rising->name, process->exited ? "grew" : "is growing",
         units_rate(draft->findings->rising_rate).text, units_size(rising->usage.resident, 0).text);
+    const struct site *site = main_site_of(process, rising);
+    g_autofree char *holder = site ? site_describe(site) : NULL;
     if (strcmp(rising->name, CATEGORY_ALLOCATOR_FREE) == 0)
         say(draft, ": this is %sfragmentation, not live blocks",
             process->heap.walked ? "" : "probably ");
     else if (java_bound_of_category(process, rising->name))
         say(draft, ": that is no native leak, and %s",
             java_bound_of_category(process, rising->name));
+    else if (site)
+        say(draft, ", mostly in the %s that %s holds", units_size(site->live_bytes, 0).text,
+            holder);
     else if (process_is_kernel(process))
         say(draft, ", with no single traced site behind it");
     else if (process->level == LEVEL_SUMMARY)
@@ -227,10 +245,11 @@ static bool conclude_ended(struct draft *draft)
 
 static bool conclude_too_early(struct draft *draft)
 {
-    if (draft->findings->seconds >= TREND_LEAST_SECONDS)
+    int least =
+        process_is_kernel(draft->process) ? TREND_LEAST_KERNEL_SECONDS : TREND_LEAST_SECONDS;
+    if (draft->findings->seconds >= least)
         return false;
-    say(draft, "It is too early to tell what keeps growing; that takes at least %d seconds",
-        TREND_LEAST_SECONDS);
+    say(draft, "It is too early to tell what keeps growing; that takes at least %d seconds", least);
     return true;
 }
 

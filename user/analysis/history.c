@@ -195,6 +195,8 @@ static struct findings find(const struct history *history, const struct process_
         .seconds = process->watched_seconds - calendar->seconds[0],
         .rss = trend_of(calendar, &history->rss.series, LEAST_RESIDENT_RISE),
     };
+    if (process_is_kernel(process) && findings.seconds < TREND_LEAST_KERNEL_SECONDS)
+        return findings;
     /* Unless the whole grows, bytes are only moving from one category to another. */
     for (guint i = 0; findings.rss.verdict == VERDICT_GROWING && i < process->categories->len;
          i++) {

@@ -220,6 +220,8 @@ struct trend trend_of_site(const struct calendar *calendar, const struct series 
 {
     struct curve curve = curve_of(calendar, series, LEAST_SITE_RISE);
     double span = curve.end - curve.start;
+    if (site->kind == SITE_KERNEL && span < TREND_LEAST_KERNEL_SECONDS)
+        return (struct trend){VERDICT_UNKNOWN, 0, 0};
     if (site->live_bytes < LEAST_SITE_RISE)
         return trend_of(calendar, series, LEAST_SITE_RISE);
 

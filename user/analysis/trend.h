@@ -1,4 +1,4 @@
-/* Whether a figure keeps growing. docs/verdicts.md gives the rules and how they fare. */
+/* Whether a figure keeps growing. docs/reports.md gives the rules and how they fare. */
 #pragma once
 
 #include "analysis/series.h"
@@ -6,6 +6,8 @@
 
 /* Nothing is judged sooner. */
 #define TREND_LEAST_SECONDS 4
+/* kfree_rcu() gathers blocks for up to five seconds, and meanwhile they pile up as a leak would. */
+#define TREND_LEAST_KERNEL_SECONDS 12
 
 struct trend {
     enum verdict verdict;

@@ -112,7 +112,8 @@ static bool may_be_heap_base(const uint64_t *word)
     return *word && word[-2] <= word[-1] && word[-2] == page_floor(word[-2]);
 }
 
-/* The size of the top chunk would tell the base too, but in a growing heap that moves as we read. */
+/* The size of the top chunk would tell the base too, but in a growing heap that moves as we read.
+ */
 static const uint64_t *find_heap_base(const struct glibc *glibc, const GArray *mappings,
                                       const uint64_t *data, const struct arena *arena)
 {

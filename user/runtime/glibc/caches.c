@@ -51,7 +51,8 @@ static void mark_list(struct glibc *glibc, struct line_cache *cache, uint64_t ch
            read_word(cache, chunk + CHUNK_HEADER, &link)) {
         /* From 2.32 on, a link is scrambled with the number of its own page. */
         uint64_t plain = link ^ (chunk + CHUNK_HEADER) >> 12;
-        bool scrambled = !plain || (plain % CHUNK_ALIGNMENT == 0 && glibc_segment(glibc->segments, plain));
+        bool scrambled =
+            !plain || (plain % CHUNK_ALIGNMENT == 0 && glibc_segment(glibc->segments, plain));
         chunk = scrambled ? plain : link;
     }
 }

@@ -42,8 +42,8 @@ static uint64_t try_run(struct search *search, uint64_t first)
     if (!end || run_at(search->glibc, end - 1) ||
         !glibc_is_anonymous(search->survey->mappings, page_ceiling(first), end))
         return 0;
-    struct segment run = {start, end, first, end, end,
-                          .has_top = first <= search->top && search->top < end};
+    struct segment run = {start, end, first,
+                          end,   end, .has_top = first <= search->top && search->top < end};
     insert_run(search->glibc->scattered, &run);
     search->missing -= MIN(search->missing, end - first);
     return end;

@@ -9,7 +9,7 @@
 struct findings {
     struct ranges ranges;
     uint64_t classes, array_classes; /* the first includes the second */
-    uint64_t nmt_overhead; /* what NMT, if it is on, adds to each of the VM's blocks */
+    uint64_t nmt_overhead;           /* what NMT, if it is on, adds to each of the VM's blocks */
     struct arenas *arenas;
 };
 
