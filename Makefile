@@ -77,8 +77,11 @@ $(BUILD)/sanitized/libnmt.a: $(OBJECTS:$(BUILD)/%=$(BUILD)/sanitized/%) \
 $(UNIT_TESTS): %: %.o $(BUILD)/sanitized/libnmt.a
 	$(CC) $(SANITIZE) -o $@ $(filter %.o %.a,$^) $(LDLIBS) -lcmocka
 
-unit: $(UNIT_TESTS)
-	@set -e; for test in $(UNIT_TESTS); do G_SLICE=always-malloc $$test; done
+unit: $(UNIT_TESTS:%=%.run)
+
+$(UNIT_TESTS:%=%.run): %.run: %
+	@G_SLICE=always-malloc $< >$<.log 2>&1 || { cat $<.log; exit 1; }
+	@echo "$(<F):" $$(grep -E '^\[ +(PASSED|SKIPPED) +\] [0-9]|needs' $<.log)
 
 clean:
 	$(RM) -r $(BUILD)

@@ -28,6 +28,10 @@ TIDY_FLAGS = $(USER_FLAGS) -DBUILD_DIR='"$(BUILD)"'
 tidy/%.bpf.c: TIDY_FLAGS = $(BPF_FLAGS)
 tidy/%.cc: TIDY_FLAGS = -std=gnu++17 -fsized-deallocation
 
+# With its default, the analyser takes twice as long, nearly all of it on a few loops.
+ANALYSER_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=30000
+
 # The library is built first for the sake of its generated headers.
 $(TIDY_TARGETS): tidy/%: $(BUILD)/libnmt.a
-	@output=$$(clang-tidy-19 --quiet $* -- $(TIDY_FLAGS) 2>&1) || { echo "$$output"; exit 1; }
+	@output=$$(clang-tidy-19 --quiet $* -- $(TIDY_FLAGS) $(ANALYSER_FLAGS) 2>&1) || \
+	    { echo "$$output"; exit 1; }

@@ -40,12 +40,12 @@ WALK_INLINE void hotspot_step_interpreted(struct walker *walker, union interpret
     }
     /* The innermost frame was interrupted, and has its position in a register. */
     __u64 bytecode =
-        rule.bytecode_slot && walk->depth ? walker_read(walker, fp - rule.bytecode_slot * 8L) : 0;
-    walk_append(walker, walker_read(walker, fp - METHOD_SLOT * 8L),
+        rule.bytecode_slot && walk->depth ? walker_read(walker, fp - rule.bytecode_slot * 8UL) : 0;
+    walk_append(walker, walker_read(walker, fp - METHOD_SLOT * 8UL),
                 bytecode << 8 | RAW_FRAME_INTERPRETED);
 
     /* An adapter may have grown a compiled caller's frame; this is its sp from before that. */
-    __u64 sender_sp = walker_read(walker, fp - SENDER_SP_SLOT * 8L);
+    __u64 sender_sp = walker_read(walker, fp - SENDER_SP_SLOT * 8UL);
     arch_note_frame_record(walk, fp + 16);
     walk_return(walker, fp + 16);
     walk->sp = sender_sp;
@@ -59,7 +59,7 @@ WALK_INLINE void hotspot_step_compiled(struct walker *walker, union compiled_rul
      * address once it has been deoptimised. */
     __u64 words = walker_peek(walker, guard - 4);
     if ((words >> 32 & GUARD_MASK) != rule.guard ||
-        (__u8)walker_peek(walker, guard - rule.used_distance * 4L) != 1) {
+        (__u8)walker_peek(walker, guard - rule.used_distance * 4UL) != 1) {
         walk->status = WALK_MISSED;
         return;
     }
@@ -71,7 +71,7 @@ WALK_INLINE void hotspot_step_compiled(struct walker *walker, union compiled_rul
         address = walker_read(walker, walk->sp + (__u32)words) - 1;
     walk_append(walker, address, (__u64)rule.guard << 8 | RAW_FRAME_COMPILED);
 
-    __u64 base = walk->sp + rule.frame_words * 8L;
+    __u64 base = walk->sp + rule.frame_words * 8UL;
     if (rule.frame_words > 1)
         arch_note_frame_record(walk, base);
     else

@@ -10,6 +10,7 @@ import sys
 import textwrap
 import unittest
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Iterator
 
@@ -78,6 +79,17 @@ def run_in_guest(kernel: str, arguments: list[str]) -> Counter[str]:
     return counts
 
 
+def share_among_guests(names: list[str], jobs: int) -> Counter[str]:
+    """Each marked test runs on one of the kernels, and the guests run side by side."""
+
+    def run_share(share: int) -> Counter[str]:
+        options = ["--marked", f"--share={share}", f"--jobs={1 if jobs < 4 else 2}"]
+        return run_in_guest(KERNELS[share], options + names)
+
+    with ThreadPoolExecutor() as pool:
+        return sum(pool.map(run_share, range(len(KERNELS))), Counter())
+
+
 def host_can_trace() -> bool:
     """Asks bpftool: a fault in nmt-bpf must not pass for a limit of the host."""
     if os.geteuid() != 0 or not Path("/sys/kernel/btf/vmlinux").exists():
@@ -91,24 +103,26 @@ def main() -> int:
     parser.add_argument("names", nargs="*", help="run the tests whose names contain one of these")
     parser.add_argument("--on", choices=["host", *KERNELS, "all", *ARM64_KERNELS], default="host")
     parser.add_argument("--marked", action="store_true", help="only those marked for guests")
+    parser.add_argument("--share", type=int, choices=range(len(KERNELS)), help=argparse.SUPPRESS)
     parser.add_argument("-j", "--jobs", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     counts: Counter[str] = Counter()
-    kernels = [kernel for kernel in KERNELS if options.on in (kernel, "all")]
-    # The last guest runs unmarked tests too if it stands in for the host, or they were named.
-    unmarked = options.on in KERNELS and bool(options.names)
-    if options.on == "all" and not host_can_trace():
-        print(f"This user cannot load BPF here, so every test runs in the {KERNELS[-1]} guest.")
-        unmarked = True
-    elif options.on in ("host", "all"):
+    if options.on == "host":
+        tests = select(options.names, options.marked)
+        if options.share is not None:
+            tests = tests[options.share :: len(KERNELS)]
+        counts += run_here(tests, options.jobs)
+    elif options.on != "all":
+        counts += run_in_guest(options.on, options.names or ["--marked"])
+    elif host_can_trace():
         counts += run_here(select(options.names, options.marked), options.jobs)
-    for kernel in kernels:
-        marked = options.marked or not (unmarked and kernel == kernels[-1])
-        counts += run_in_guest(kernel, ["--marked"] * marked + options.names)
-    if options.on in ARM64_KERNELS:
-        counts += run_in_guest(options.on, ["--jobs=1", *options.names])
+        counts += share_among_guests(options.names, options.jobs)
+    else:
+        print(f"This user cannot load BPF here, so every test runs in the {KERNELS[-1]} guest.")
+        counts += run_in_guest(KERNELS[0], ["--marked", *options.names])
+        counts += run_in_guest(KERNELS[-1], options.names)
 
     print(", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS))
     return 0 if counts.total() and not counts["failed"] else 1

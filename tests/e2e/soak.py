@@ -6,6 +6,7 @@ import time
 import unittest
 
 import test_harm
+import test_inject_harm
 from support import TestCase, proc
 
 ROUNDS = int(os.environ["NMT_SOAK_ROUNDS"])
@@ -13,6 +14,10 @@ MINUTES = float(os.environ["NMT_SOAK_MINUTES"])
 
 
 class Interruptions(test_harm.Interruptions):
+    rounds = ROUNDS
+
+
+class InjectInterruptions(test_inject_harm.InjectInterruptions):
     rounds = ROUNDS
 
 

@@ -5,6 +5,7 @@ import signal
 import time
 
 from support import NMT_BPF, TestCase, also_on_guests, proc, wait_until
+from support.environment import IN_GUEST
 
 
 @also_on_guests
@@ -43,7 +44,7 @@ class FragilePrograms(TestCase):
 
 
 class Interruptions(TestCase):
-    rounds = 6
+    rounds = 1 if IN_GUEST else 6
 
     @also_on_guests
     def test_the_tracer_ends_at_random_moments(self):

@@ -15,7 +15,7 @@ COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)) COMP_LINE=$* && COMP_POINT=${#COMP_LINE
 _nmt_bpf 2>/dev/null
 printf '%s\n' "${COMPREPLY[@]}"
 """
-# Completion runs only in a line editor, so a second zsh gets a terminal, and notes all that is offered.
+# Completion runs only in a line editor, so a second zsh gets a terminal, and notes the offers.
 ZSH_SETUP = r"""
 fpath+=($PWD/deploy/completion) && autoload compinit && compinit -D -u
 compadd() {

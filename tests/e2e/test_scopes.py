@@ -1,4 +1,4 @@
-"""--cgroup, --container and --sidecar, on groups and namespaces that hold only what a test starts."""
+"""--cgroup, --container and --sidecar, on groups that hold only what a test starts."""
 
 import os
 import secrets

@@ -9,6 +9,7 @@
 static jvmtiEnv *jvmti;
 static unsigned char *held[BLOCKS + 1];
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): jvmti.h declares it so. */
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options,
                                     void *reserved) // NOLINT: as declared
 {

@@ -10,7 +10,7 @@ SITE static void *early_leak(void)
 
 int main(void)
 {
-    void *blocks[7];
+    void *blocks[7] = {0};
     checkpoint("ready");
     for (size_t i = 0; i < opaque(COUNT_OF(blocks)); i++)
         blocks[i] = early_leak();

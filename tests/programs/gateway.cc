@@ -61,6 +61,7 @@ int main()
     std::condition_variable calmer;
     int rushing = WORKERS;
     std::vector<std::thread> threads;
+    threads.reserve(WORKERS);
     for (int i = 0; i < WORKERS; i++) {
         threads.emplace_back([&] {
             Worker worker;

@@ -67,9 +67,8 @@ static bool conclude_killed(struct draft *draft)
     for (guint i = 0; i < process->sites->len; i++)
         if (!largest || held_by(site_at(process, i)) > held_by(largest))
             largest = site_at(process, i);
-    /* A burst can fill the memory too fast for any verdict, beside a leak that is only a trickle.
-     */
-    bool leaked = draft->leak && held_by(draft->leak) >= held_by(largest) / 2;
+    /* A burst can fill the memory too fast for a verdict, beside a leak that is a trickle. */
+    bool leaked = draft->leak && largest && held_by(draft->leak) >= held_by(largest) / 2;
     const struct site *culprit = leaked ? draft->leak : largest;
     if (culprit && culprit->live_bytes) {
         say(draft, "; ");

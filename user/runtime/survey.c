@@ -93,13 +93,13 @@ struct thread *survey_thread(const struct survey *survey, pid_t tid)
 
 struct thread *survey_inner_thread(const struct survey *survey, pid_t inner_tid)
 {
-    struct thread *thread = survey_thread(survey, inner_tid);
-    if (thread && thread->inner_tid == inner_tid)
-        return thread;
-    for (guint i = 0; i < survey->threads->len; i++) {
-        thread = &g_array_index(survey->threads, struct thread, i);
-        if (thread->inner_tid == inner_tid)
-            return thread;
+    struct thread *same = survey_thread(survey, inner_tid);
+    if (same && same->inner_tid == inner_tid)
+        return same;
+    struct thread *threads = (struct thread *)survey->threads->data;
+    for (guint i = 0; threads && i < survey->threads->len; i++) {
+        if (threads[i].inner_tid == inner_tid)
+            return &threads[i];
     }
     return NULL;
 }

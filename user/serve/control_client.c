@@ -47,9 +47,9 @@ static bool unwrap(GString *reply, pid_t tracer, GError **error)
             error,
             "the tracer with pid %d hung up; it answers only root and its owner, so try sudo",
             tracer);
-    if (!body || *body++ != '\n' || size != reply->len - (size_t)(body - reply->str))
+    if (!body || *body != '\n' || size != reply->len - (size_t)(body + 1 - reply->str))
         return fail(error, "the tracer with pid %d ended in the middle of its answer", tracer);
-    g_string_erase(reply, 0, body - reply->str);
+    g_string_erase(reply, 0, body + 1 - reply->str);
     return !refused || fail(error, "%s", reply->str);
 }
 

@@ -39,7 +39,7 @@ static union rule compiled(const struct vm *vm, const struct blob *blob, uint64_
     if (rule.frame_words != words)
         rule.frame_words = 0;
     bool fits = address - rule.guard_distance == guard &&
-                guard - rule.used_distance * 4L == blob->used_flag;
+                guard - rule.used_distance * 4UL == blob->used_flag;
     if (is_method && code_is_deoptimisation_handler(vm, blob, address + 1)) {
         rule.kind = RULE_DEOPTIMISED;
         fits = fits && vm_value(vm, "nmethod::_orig_pc_offset") + 4 == offset;
