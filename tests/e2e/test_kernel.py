@@ -58,7 +58,7 @@ class Kernel(TestCase):
         def look():
             time.sleep(0.3)
             kernel = tracer.process(KERNEL)
-            return kernel.live(function, "kernel") == (0, 0) and kernel
+            return all(site.live == (0, 0) for site in sites(kernel, function)) and kernel
 
         return wait_until(look, f"all from {function} was freed")
 
@@ -119,7 +119,8 @@ class Kernel(TestCase):
         self.assertNotIn(tracer.pid, [site["tid"] for site in kernel.sites(None, "kernel")])
 
         cpus = int(Path("/sys/devices/system/cpu/possible").read_text().split("-")[-1]) + 1
-        per_cpu = kernel.site_of_size(planted["count"] * planted["size"] * cpus, "kernel")
+        # The cgroup's account takes a pointer for every four bytes.
+        per_cpu = kernel.site_of_size(planted["count"] * planted["size"] * (cpus + 2), "kernel")
         self.assertEqual((per_cpu["allocator"], per_cpu.live[1]), ("Per-CPU", planted["count"]))
 
         slab = int(re.search(r"Slab: +(\d+)", Path("/proc/meminfo").read_text())[1]) * 1024
@@ -129,8 +130,11 @@ class Kernel(TestCase):
             delta=slab / 5,
         )
 
-        kernel = self.wait_until_freed(tracer, "__x64_sys_timerfd_create")
-        self.assertGreaterEqual(kernel.total("__x64_sys_timerfd_create", "kernel")[1], timers)
+        # Kernels differ in the prefix of its name.
+        innermost = {site.functions[0] for site in sites(kernel, None)}
+        (maker,) = [name for name in innermost if name.endswith("timerfd_create")]
+        kernel = self.wait_until_freed(tracer, maker)
+        self.assertGreaterEqual(kernel.total(maker, "kernel")[1], timers)
         counters.step("done")
         self.close_pipes(pipes, tracer)
 
@@ -147,3 +151,4 @@ class Kernel(TestCase):
 
         _, kernel = self.step_until(target, tracer, has_been_judged, "addresses were used again")
         self.assertIn("does not let us see bulk frees", " ".join(kernel["notes"]))
+        self.assertIn("passes a tracepoint", self.nmt_bpf("check").stdout)

@@ -86,6 +86,18 @@ class Manual(TestCase):
             for shell in self.bash, self.zsh:
                 self.assertEqual(shell(*command, "--"), self.options(*command), (shell, command))
 
+    def test_every_link_leads_somewhere(self):
+        def anchors(page):
+            headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+            return {re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings}
+
+        for page in ROOT / "README.md", *ROOT.glob("docs/*.md"):
+            for name, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
+                with self.subTest(page=page.name, link=name, anchor=anchor):
+                    linked = page.parent / name if name else page
+                    self.assertTrue(linked.exists())
+                    self.assertTrue(not anchor or anchor in anchors(linked))
+
     def test_ctls_actions(self):
         actions = set(
             re.findall(

@@ -26,6 +26,7 @@ class Overhead(TestCase):
         self.assertEqual(process["level"], "minimal")
         self.assertEqual(process.live("early_leak"), (7 * 1009, 7))
         self.assertTrue(process.site("early_leak")["estimated"])
+        self.assertEqual(process.site("early_leak")["verdict"], "unknown")
         self.assertIn("Malloc figures are as of then.", " ".join(process["notes"]))
         self.assertLess(process["overhead_percent"], 10)
 

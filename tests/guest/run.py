@@ -28,7 +28,7 @@ PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # Mitigations are slow to emulate; full preemption provokes races.
 KERNEL_ARGUMENTS = "console=ttyS1 quiet panic=-1 oops=panic mitigations=off preempt=full"
 EMULATORS = {
-    "amd64": "qemu-system-x86_64 -cpu Nehalem,+xsave"
+    "amd64": "qemu-system-x86_64 -cpu Nehalem,+xsave,+xsaveopt,level=13"
     " -device isa-serial,chardev=command -device isa-serial,chardev=console"
     " -device isa-serial,chardev=status",
     # This processor signs return addresses, with a hash that is cheap to emulate.

@@ -259,7 +259,7 @@ static bool conclude_unsettled(struct draft *draft)
     for (guint i = 0; i < process->sites->len; i++) {
         const struct site *site = site_at(process, i);
         if (site->verdict == VERDICT_UNKNOWN && !site_is_file_backed(site) &&
-            site->usage.resident >= process->rss_bytes / 100 &&
+            !site_is_frozen(process, site) && site->usage.resident >= process->rss_bytes / 100 &&
             (!open || site->usage.resident > open->usage.resident))
             open = site;
     }

@@ -174,8 +174,9 @@ static void judge_sites(struct history *history, struct process_snapshot *proces
     for (guint i = 0; i < process->sites->len; i++) {
         struct site *site = &g_array_index(process->sites, struct site, i);
         struct track *track = track_of_site(history, site);
-        struct trend trend =
-            trend_of_site(&history->calendar, track ? &track->series : &never_live, site);
+        struct trend trend = {VERDICT_UNKNOWN, 0, 0};
+        if (!site_is_frozen(process, site))
+            trend = trend_of_site(&history->calendar, track ? &track->series : &never_live, site);
         site->verdict = trend.verdict;
         site->growth_bytes_per_second = trend.rate;
         if (track)

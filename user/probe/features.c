@@ -57,10 +57,18 @@ static bool has_multi_links(void)
     return multi_link_create(&request) < 0 && errno == EINVAL;
 }
 
+/* With ftrace switched off, Linux 6.1 accepts a hook and never runs it. */
+static bool is_ftrace_off(void)
+{
+    g_autofree char *setting = NULL;
+    return g_file_get_contents("/proc/sys/kernel/ftrace_enabled", &setting, NULL, NULL) &&
+           *setting == '0';
+}
+
 static bool can_hook(const struct btf *kernel, const char *name)
 {
     int function = btf__find_by_name_kind(kernel, name, BTF_KIND_FUNC);
-    if (function < 0)
+    if (function < 0 || is_ftrace_off())
         return false;
     autoclose int program = load_empty_program(BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, function);
     autoclose int link = program < 0 ? -1 : bpf_raw_tracepoint_open(NULL, program);

@@ -73,7 +73,8 @@ static void write_heading(FILE *out, unsigned rank, const struct site *site,
     fprintf(out, "%u. ", rank);
     write_figures(out, site, options);
     g_autofree char *category = text_printable(site->category ? site->category : CATEGORY_UNKNOWN);
-    fprintf(out, "  [%s%s]\n", category, site->pooled ? ", inside a pool" : "");
+    fprintf(out, "  [%s%s]\n", category,
+            site->pooled && site->kind == SITE_MALLOC ? ", inside a pool" : "");
     if (site->thread_name) {
         g_autofree char *thread = text_printable(site->thread_name);
         if (site->kind == SITE_KERNEL && !options->threads)
@@ -105,7 +106,8 @@ static uint64_t weight(const struct site *site, const struct report_options *opt
         return site->total_bytes;
     if (site->kind == SITE_MALLOC)
         return site->live_bytes + site->pinned_bytes;
-    if (site_is_file_backed(site) && site->verdict != VERDICT_GROWING)
+    /* Pages are pooled once the allocator is traced, whose sites then say more. */
+    if (site->pooled || (site_is_file_backed(site) && site->verdict != VERDICT_GROWING))
         return 0;
     /* Address space that keeps growing runs out, however little of it is resident. */
     return site->usage.resident + site->usage.swap +

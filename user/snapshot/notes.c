@@ -138,13 +138,12 @@ static void note_reading(const struct reading *reading, struct process_snapshot 
 
 static void note_level(struct process_snapshot *process)
 {
-    bool minimal = process->level == LEVEL_MINIMAL;
-    if (minimal)
+    if (process->level == LEVEL_MINIMAL)
         process_snapshot_note(process, "Pages are charged to the stack that first touched them: a "
                                        "strong hint of who owns them, not proof.");
     for (guint i = 0; i < process->sites->len; i++) {
         const struct site *site = &g_array_index(process->sites, struct site, i);
-        if (site->kind == (minimal ? SITE_MALLOC : SITE_PAGES) && site->live_bytes) {
+        if (site_is_frozen(process, site) && site->live_bytes) {
             process_snapshot_note(process,
                                   "The %s sites are from an earlier level, and are no longer kept "
                                   "up to date.",

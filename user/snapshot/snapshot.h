@@ -161,6 +161,12 @@ static inline bool process_is_kernel(const struct process_snapshot *process)
     return process->pid == 0;
 }
 
+/* It is from an earlier level, and no longer kept up to date. */
+static inline bool site_is_frozen(const struct process_snapshot *process, const struct site *site)
+{
+    return site->kind == (process->level == LEVEL_MINIMAL ? SITE_MALLOC : SITE_PAGES);
+}
+
 struct snapshot {
     double elapsed_seconds;
     int64_t unix_time_ms;
