@@ -19,3 +19,22 @@ arm64/%:
 	    OBJCOPY=$(ARM64_TOOL)objcopy CC="$(ARM64_TOOL)gcc --sysroot=$$root" \
 	    CXX="$(ARM64_TOOL)g++ --sysroot=$$root" \
 	    MUSL_CC="$(ARM64_TOOL)gcc -specs $(abspath $(ARM64_BUILD))/musl.specs" $*
+
+# Emulation is slow, so this is a choice among the end-to-end tests. TESTS names others.
+ARM64_TESTS := test_attach test_counting.Glibc test_mappings test_stacks test_harm.Fragile \
+    test_minimal test_launch test_map.Map test_heap.LateAttach.test_chunks test_sampling \
+    test_processes.Children test_processes.Exec test_every_form test_each_entry_point \
+    test_jvm_frames.InTheKernel test_jvm_frames.Frames.test_interpreted \
+    test_jvm_frames.Frames.test_compiled Categories.test_a_late_attach
+ARM64_GUESTS := $(addprefix test-arm64/,6.1 6.12-16k)
+
+.PHONY: test-arm64 $(ARM64_GUESTS)
+
+test-arm64:
+	@$(INSTALL_PACKAGES) test
+	@$(MAKE) --no-print-directory arm64/all arm64/programs
+	@$(MAKE) $(PARALLEL) --keep-going $(ARM64_GUESTS)
+
+$(ARM64_GUESTS): test-arm64/%:
+	NMT_BUILD=$(abspath $(ARM64_BUILD)) $(PYTHON) tests/e2e/run.py --on arm64-$* \
+	    $(or $(TESTS),$(ARM64_TESTS))

@@ -114,6 +114,8 @@ def main() -> int:
         if options.share is not None:
             tests = tests[options.share :: len(KERNELS)]
         counts += run_here(tests, options.jobs)
+    elif options.on in ARM64_KERNELS:
+        counts += run_in_guest(options.on, ["--jobs=1", *options.names])
     elif options.on != "all":
         counts += run_in_guest(options.on, options.names or ["--marked"])
     elif host_can_trace():
