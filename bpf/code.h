@@ -66,12 +66,12 @@ static long append_path_part(__u32 index, struct path_walk *walk)
     return walk->dentry == dentry;
 }
 
-struct code_range {
+struct file_code {
     __u64 start, end, offset;
     bool shared;
 };
 
-SUBPROGRAM void send_code(__u32 slot, struct file *file, const struct code_range *range)
+SUBPROGRAM void send_code(__u32 slot, struct file *file, const struct file_code *range)
 {
     struct code_event *code = bpf_ringbuf_reserve(&ring, sizeof *code, 0);
     if (!code) {

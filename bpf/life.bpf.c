@@ -69,8 +69,8 @@ static __always_inline bool is_under_job_control(struct task_struct *task)
 
 static long send_vma(struct task_struct *task, struct vm_area_struct *vma, const __u32 *slot)
 {
-    struct code_range range = {vma->vm_start, vma->vm_end, vma->vm_pgoff * settings.page_size,
-                               false};
+    struct file_code range = {vma->vm_start, vma->vm_end, vma->vm_pgoff * settings.page_size,
+                              false};
     send_code(*slot, BPF_CORE_READ(vma, vm_file), &range);
     return 0;
 }

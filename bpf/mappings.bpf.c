@@ -81,7 +81,7 @@ static __always_inline void note_lost_code(const struct caller *caller, __u64 st
         send_code_gone(caller->thread->slot, start, start + size);
 }
 
-SUBPROGRAM void note_new_code(const struct caller *caller, const struct code_range *range,
+SUBPROGRAM void note_new_code(const struct caller *caller, const struct file_code *range,
                               __u32 descriptor)
 {
     struct fdtable *table = bpf_get_current_task_btf()->files->fdt;
@@ -103,7 +103,7 @@ static __always_inline struct change after_mmap(const struct caller *caller, con
         note_lost_code(caller, address, size, counts_as_code ? size / settings.page_size : 0);
     if (protection & PROT_EXEC && !(flags & MAP_ANONYMOUS))
         note_new_code(
-            caller, &(struct code_range){address, address + size, arguments[5], flags & MAP_SHARED},
+            caller, &(struct file_code){address, address + size, arguments[5], flags & MAP_SHARED},
             arguments[4]);
     return (struct change){address, size, EVENT_MAP, (protection & ACCESSIBLE) != 0,
                            (flags & (MAP_POPULATE | MAP_LOCKED)) != 0};

@@ -98,9 +98,12 @@ static __always_inline __u64 address_mask(void)
     return mask;
 }
 
+/* With 52-bit addresses the trampoline lies above the stack, so it is compared under the mask too.
+ */
 static __always_inline void arch_begin_walk(struct walk *walk)
 {
     walk->arch = (struct arch_walk){.address_mask = address_mask()};
+    walk->trampoline &= walk->arch.address_mask;
 }
 
 static __always_inline void arch_release(__u32 *claimed)
@@ -125,7 +128,9 @@ static __always_inline enum call_progress arch_call_progress(__u64 entry_sp, __u
 {
     struct user_registers now =
         arch_user_registers((struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf()));
-    struct record_search search = {now.fp, now.bx, entry_sp, trampoline, address_mask()};
+    __u64 mask = address_mask();
+    struct record_search search = {now.fp, now.bx, entry_sp, trampoline & mask, mask};
     bpf_loop(MAX_NESTED_FRAMES, follow_record, &search, 0);
-    return (search.return_address & search.mask) == trampoline ? CALL_RUNNING : CALL_IN_DOUBT;
+    return (search.return_address & search.mask) == search.trampoline ? CALL_RUNNING
+                                                                      : CALL_IN_DOUBT;
 }

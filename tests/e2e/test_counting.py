@@ -1,5 +1,7 @@
 """Heap figures, exact to the byte."""
 
+from platform import machine
+
 from support import TestCase, also_on_guests, not_on_guests
 
 
@@ -40,7 +42,9 @@ class CountingCases:
                 site = process.site(name)
                 self.assertEqual((site.live, site.total), ((size, 1), (size, 1)))
                 self.assertEqual(site["category"], "counting" + self.suffix)
-                self.assertTrue(site["stack_complete"])
+                # musl has no unwind tables, and only on x86-64 is its code read in their place.
+                is_guessed = (self.suffix, name, machine()) == ("-musl", "by_strndup", "aarch64")
+                self.assertEqual(site["stack_complete"], not is_guessed)
         self.assertEqual(process.total(), (sum(sizes.values()), 9))
         process = self.advance("done")
         self.assertEqual(process.live(), (0, 0))

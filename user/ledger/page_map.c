@@ -53,9 +53,9 @@ static unsigned end_of_run(const struct chunk *chunk, unsigned index, unsigned l
     return end;
 }
 
-static void append_piece(GArray *pieces, const struct piece *piece)
+static void append_piece(GArray *pieces, const struct owned_range *piece)
 {
-    struct piece *last = pieces->len ? piece_at(pieces, pieces->len - 1) : NULL;
+    struct owned_range *last = pieces->len ? owned_range_at(pieces, pieces->len - 1) : NULL;
     if (last && last->end == piece->start && last->site == piece->site &&
         last->stamp == piece->stamp)
         last->end = piece->end;
@@ -70,10 +70,11 @@ static void take_from_chunk(const struct page_map *map, struct chunk *chunk, uns
         uint32_t page = chunk->pages[index];
         unsigned end = end_of_run(chunk, index, limit);
         if (page) {
-            append_piece(pieces, &(struct piece){.start = (chunk->first + index) << map->page_shift,
-                                                 .end = (chunk->first + end) << map->page_shift,
-                                                 .stamp = page & PAGE_SURE ? chunk->loss : 0,
-                                                 .site = site_of(page)});
+            append_piece(pieces,
+                         &(struct owned_range){.start = (chunk->first + index) << map->page_shift,
+                                               .end = (chunk->first + end) << map->page_shift,
+                                               .stamp = page & PAGE_SURE ? chunk->loss : 0,
+                                               .site = site_of(page)});
             memset(&chunk->pages[index], 0, (end - index) * sizeof page);
             chunk->used -= end - index;
         }
@@ -116,7 +117,7 @@ static struct chunk *open_chunk(struct page_map *map, uint64_t number)
     return chunk;
 }
 
-uint64_t page_map_fill(struct page_map *map, const struct piece *piece)
+uint64_t page_map_fill(struct page_map *map, const struct owned_range *piece)
 {
     uint32_t page = (piece->site + 1) | (stamp_in_doubt(map->clock, piece->stamp) ? 0 : PAGE_SURE);
     uint64_t at = piece->start >> map->page_shift, limit = piece->end >> map->page_shift;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ledger/account.h"
-#include "ledger/piece.h"
+#include "ledger/owned_range.h"
 #include "ledger/stamp.h"
 
 struct page_map {
@@ -21,7 +21,7 @@ void page_map_clear(struct page_map *map);
 /* Cuts out what lies between start and end, and appends it to pieces in order. */
 void page_map_take(struct page_map *map, uint64_t start, uint64_t end, GArray *pieces);
 /* Adds the pages of the piece that have no site yet, and returns their size. */
-uint64_t page_map_fill(struct page_map *map, const struct piece *piece);
+uint64_t page_map_fill(struct page_map *map, const struct owned_range *piece);
 /* Appends a bounded number of runs to an array of struct span, and moves *cursor, which starts at
  * 0, past them. False when no more follow. */
 bool page_map_copy_some(const struct page_map *map, uint64_t *cursor, GArray *runs);

@@ -7,7 +7,7 @@ struct range {
 /* What was in a range. Its sites still count it as live. */
 struct contents {
     uint64_t start;
-    GArray *regions, *pages; /* struct piece */
+    GArray *regions, *pages; /* struct owned_range */
 };
 
 static void contents_free(gpointer pointer)
@@ -21,7 +21,7 @@ static void contents_free(gpointer pointer)
 static uint64_t contents_cost(const struct contents *contents)
 {
     return sizeof *contents + CONTAINER_OVERHEAD +
-           ((uint64_t)contents->regions->len + contents->pages->len) * sizeof(struct piece);
+           ((uint64_t)contents->regions->len + contents->pages->len) * sizeof(struct owned_range);
 }
 
 void ranges_init(struct ranges *ranges, struct site_table *sites, uint64_t page_size)
@@ -61,13 +61,13 @@ static struct range range_of(const struct ranges *ranges, const struct ledger_ev
 static struct contents *take(struct ranges *ranges, struct range range)
 {
     struct contents *contents = g_new(struct contents, 1);
-    *contents = (struct contents){range.start, piece_array_new(), piece_array_new()};
+    *contents = (struct contents){range.start, owned_ranges_new(), owned_ranges_new()};
     region_map_take(&ranges->regions, range.start, range.end, contents->regions);
     page_map_take(&ranges->pages, range.start, range.end, contents->pages);
     return contents;
 }
 
-static void write_off(struct ranges *ranges, const struct piece *piece, uint64_t kept_bytes)
+static void write_off(struct ranges *ranges, const struct owned_range *piece, uint64_t kept_bytes)
 {
     site_lose(ranges->sites, site_table_at(ranges->sites, piece->site),
               piece->end - piece->start - kept_bytes, piece->stamp);
@@ -76,7 +76,7 @@ static void write_off(struct ranges *ranges, const struct piece *piece, uint64_t
 static void write_off_all(struct ranges *ranges, const GArray *pieces)
 {
     for (guint i = 0; i < pieces->len; i++)
-        write_off(ranges, piece_at(pieces, i), 0);
+        write_off(ranges, owned_range_at(pieces, i), 0);
 }
 
 static void drop(struct ranges *ranges, struct contents *contents)
@@ -87,10 +87,11 @@ static void drop(struct ranges *ranges, struct contents *contents)
 }
 
 /* Returns the part of the piece that falls within the target when origin is moved to its start. */
-static struct piece shift(const struct piece *piece, uint64_t origin, struct range target)
+static struct owned_range shift(const struct owned_range *piece, uint64_t origin,
+                                struct range target)
 {
     uint64_t size = target.end - target.start;
-    struct piece moved = *piece;
+    struct owned_range moved = *piece;
     moved.start = target.start + MIN(piece->start - origin, size);
     moved.end = target.start + MIN(piece->end - origin, size);
     return moved;
@@ -100,13 +101,13 @@ static struct piece shift(const struct piece *piece, uint64_t origin, struct ran
 static void put(struct ranges *ranges, struct contents *contents, struct range target)
 {
     for (guint i = 0; i < contents->regions->len; i++) {
-        const struct piece *region = piece_at(contents->regions, i);
-        struct piece moved = shift(region, contents->start, target);
+        const struct owned_range *region = owned_range_at(contents->regions, i);
+        struct owned_range moved = shift(region, contents->start, target);
         write_off(ranges, region, region_map_fill(&ranges->regions, &moved));
     }
     for (guint i = 0; i < contents->pages->len; i++) {
-        const struct piece *run = piece_at(contents->pages, i);
-        struct piece moved = shift(run, contents->start, target);
+        const struct owned_range *run = owned_range_at(contents->pages, i);
+        struct owned_range moved = shift(run, contents->start, target);
         write_off(ranges, run, page_map_fill(&ranges->pages, &moved));
     }
     contents_free(contents);
@@ -119,7 +120,8 @@ static void claim(struct ranges *ranges, struct range range, uint32_t number, bo
         ranges->refused++;
         return;
     }
-    struct piece region = {range.start, range.end, ranges->sites->clock->now, number, accessible};
+    struct owned_range region = {range.start, range.end, ranges->sites->clock->now, number,
+                                 accessible};
     uint64_t bytes = region_map_fill(&ranges->regions, &region);
     struct site_entry *site = site_table_at(ranges->sites, number);
     site_gain(ranges->sites, site, bytes);
@@ -138,11 +140,11 @@ void ranges_map(struct ranges *ranges, const struct ledger_event *event)
 void ranges_protect(struct ranges *ranges, const struct ledger_event *event)
 {
     struct range range = range_of(ranges, event);
-    g_autoptr(GArray) regions = piece_array_new();
+    g_autoptr(GArray) regions = owned_ranges_new();
     region_map_take(&ranges->regions, range.start, range.end, regions);
     for (guint i = 0; i < regions->len; i++) {
-        piece_at(regions, i)->accessible = event->accessible;
-        region_map_fill(&ranges->regions, piece_at(regions, i));
+        owned_range_at(regions, i)->accessible = event->accessible;
+        region_map_fill(&ranges->regions, owned_range_at(regions, i));
     }
 }
 
@@ -150,10 +152,10 @@ void ranges_touch(struct ranges *ranges, const struct ledger_event *event)
 {
     if (event->size == 0)
         return;
-    struct piece run = {.start = event->address & -ranges->page_size,
-                        .end = range_of(ranges, event).end,
-                        .stamp = ranges->sites->clock->now,
-                        .site = event->site};
+    struct owned_range run = {.start = event->address & -ranges->page_size,
+                              .end = range_of(ranges, event).end,
+                              .stamp = ranges->sites->clock->now,
+                              .site = event->site};
     uint64_t bytes = page_map_fill(&ranges->pages, &run);
     struct site_entry *site = site_table_at(ranges->sites, event->site);
     site_gain(ranges->sites, site, bytes);
@@ -163,7 +165,7 @@ void ranges_touch(struct ranges *ranges, const struct ledger_event *event)
 void ranges_discard(struct ranges *ranges, const struct ledger_event *event)
 {
     struct range range = range_of(ranges, event);
-    g_autoptr(GArray) runs = piece_array_new();
+    g_autoptr(GArray) runs = owned_ranges_new();
     page_map_take(&ranges->pages, range.start, range.end, runs);
     write_off_all(ranges, runs);
 }
@@ -209,7 +211,7 @@ void ranges_move(struct ranges *ranges, const struct ledger_event *event)
     struct contents *held = end_hold(ranges, event->tid);
     if (held) {
         if (held->regions->len)
-            accessible = piece_at(held->regions, held->regions->len - 1)->accessible;
+            accessible = owned_range_at(held->regions, held->regions->len - 1)->accessible;
         put(ranges, held, target);
     }
     claim(ranges, target, event->site, accessible);
@@ -231,7 +233,8 @@ GArray *ranges_copy_held_regions(const struct ranges *ranges)
     for (gpointer value; g_hash_table_iter_next(&holds, NULL, &value);) {
         const struct contents *held = value;
         for (guint i = 0; i < held->regions->len; i++) {
-            struct span span = region_export(piece_at(held->regions, i), ranges->sites->clock);
+            struct span span =
+                region_export(owned_range_at(held->regions, i), ranges->sites->clock);
             g_array_append_val(spans, span);
         }
     }

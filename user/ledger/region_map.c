@@ -15,26 +15,26 @@ void region_map_clear(struct region_map *map)
     g_tree_unref(map->tree);
 }
 
-static struct piece *region_of(GTreeNode *node)
+static struct owned_range *region_of(GTreeNode *node)
 {
     return node ? g_tree_node_key(node) : NULL;
 }
 
-static struct piece *first_ending_after(const struct region_map *map, uint64_t address)
+static struct owned_range *first_ending_after(const struct region_map *map, uint64_t address)
 {
     GTreeNode *next = g_tree_upper_bound(map->tree, &address);
-    struct piece *previous =
+    struct owned_range *previous =
         region_of(next ? g_tree_node_previous(next) : g_tree_node_last(map->tree));
     return previous && previous->end > address ? previous : region_of(next);
 }
 
-static void insert(struct region_map *map, const struct piece *piece)
+static void insert(struct region_map *map, const struct owned_range *piece)
 {
     g_tree_insert(map->tree, g_memdup2(piece, sizeof *piece), NULL);
     account_take(map->account, REGION_COST);
 }
 
-static void erase(struct region_map *map, const struct piece *region)
+static void erase(struct region_map *map, const struct owned_range *region)
 {
     g_tree_remove(map->tree, region);
     account_return(map->account, REGION_COST);
@@ -42,9 +42,9 @@ static void erase(struct region_map *map, const struct piece *region)
 
 void region_map_take(struct region_map *map, uint64_t start, uint64_t end, GArray *pieces)
 {
-    struct piece *region;
+    struct owned_range *region;
     while (start < end && (region = first_ending_after(map, start)) && region->start < end) {
-        struct piece taken = *region, tail = *region;
+        struct owned_range taken = *region, tail = *region;
         taken.start = MAX(region->start, start);
         taken.end = tail.start = MIN(region->end, end);
         g_array_append_val(pieces, taken);
@@ -59,8 +59,8 @@ void region_map_take(struct region_map *map, uint64_t start, uint64_t end, GArra
     }
 }
 
-static bool can_merge(const struct region_map *map, const struct piece *low,
-                      const struct piece *high)
+static bool can_merge(const struct region_map *map, const struct owned_range *low,
+                      const struct owned_range *high)
 {
     return low->end == high->start && low->site == high->site &&
            low->accessible == high->accessible &&
@@ -69,9 +69,10 @@ static bool can_merge(const struct region_map *map, const struct piece *low,
 }
 
 /* The piece lies in a gap, and next is the first region above it, or NULL. */
-static void insert_merged(struct region_map *map, struct piece piece, const struct piece *next)
+static void insert_merged(struct region_map *map, struct owned_range piece,
+                          const struct owned_range *next)
 {
-    struct piece *previous = piece.start ? first_ending_after(map, piece.start - 1) : NULL;
+    struct owned_range *previous = piece.start ? first_ending_after(map, piece.start - 1) : NULL;
     if (previous && !can_merge(map, previous, &piece))
         previous = NULL;
     if (next && can_merge(map, &piece, next)) {
@@ -87,12 +88,12 @@ static void insert_merged(struct region_map *map, struct piece piece, const stru
     }
 }
 
-uint64_t region_map_fill(struct region_map *map, const struct piece *piece)
+uint64_t region_map_fill(struct region_map *map, const struct owned_range *piece)
 {
     uint64_t filled = 0;
     for (uint64_t at = piece->start; at < piece->end;) {
-        const struct piece *next = first_ending_after(map, at);
-        struct piece gap = *piece;
+        const struct owned_range *next = first_ending_after(map, at);
+        struct owned_range gap = *piece;
         gap.start = at;
         gap.end = next ? MIN(next->start, piece->end) : piece->end;
         at = next ? next->end : piece->end;
@@ -104,7 +105,7 @@ uint64_t region_map_fill(struct region_map *map, const struct piece *piece)
     return filled;
 }
 
-struct span region_export(const struct piece *region, const struct stamp_clock *clock)
+struct span region_export(const struct owned_range *region, const struct stamp_clock *clock)
 {
     return (struct span){.start = region->start,
                          .end = region->end,

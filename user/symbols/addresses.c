@@ -13,9 +13,10 @@ size_t addresses_from(struct addresses addresses, uint64_t address)
     return low;
 }
 
-struct span addresses_within(struct addresses addresses, uint64_t start, uint64_t size)
+struct index_span addresses_within(struct addresses addresses, uint64_t start, uint64_t size)
 {
     if (start + size < start)
-        return (struct span){0};
-    return (struct span){addresses_from(addresses, start), addresses_from(addresses, start + size)};
+        return (struct index_span){0};
+    return (struct index_span){addresses_from(addresses, start),
+                               addresses_from(addresses, start + size)};
 }

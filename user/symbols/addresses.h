@@ -14,8 +14,8 @@ struct addresses {
 size_t addresses_from(struct addresses addresses, uint64_t address);
 
 /* The indexes from first up to end. */
-struct span {
+struct index_span {
     size_t first, end;
 };
 
-struct span addresses_within(struct addresses addresses, uint64_t start, uint64_t size);
+struct index_span addresses_within(struct addresses addresses, uint64_t start, uint64_t size);

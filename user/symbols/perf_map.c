@@ -56,7 +56,7 @@ static bool match_line(char *line, void *context)
         line += strlen(BOM);
     if (!take_hex(&line, &start) || !take_hex(&line, &size) || !*line)
         return true;
-    struct span span = addresses_within(search->addresses, start, size);
+    struct index_span span = addresses_within(search->addresses, start, size);
     if (span.first == span.end)
         return true;
     g_autoptr(GRefString) name = g_ref_string_new_len(line, (gssize)strnlen(line, MAX_NAME_BYTES));

@@ -15,7 +15,7 @@ struct role {
 };
 
 struct visit {
-    const struct findings *findings;
+    const struct vm_findings *findings;
     const struct vm *vm;
     GHashTable *roles; /* by site id */
     struct block_totals *totals;
@@ -79,7 +79,7 @@ static struct agent_total *find_agent(GPtrArray *agents, const char *library)
     return agent;
 }
 
-void blocks_add_up(const struct findings *findings, const struct vm *vm, struct ledger *ledger,
+void blocks_add_up(const struct vm_findings *findings, const struct vm *vm, struct ledger *ledger,
                    const struct process_snapshot *process, struct block_totals *totals)
 {
     g_autoptr(GHashTable) roles = g_hash_table_new_full(NULL, NULL, NULL, g_free);

@@ -22,5 +22,5 @@ struct block_totals {
 };
 
 /* Only chunks that were allocated while we watched count, as with any other block. */
-void blocks_add_up(const struct findings *findings, const struct vm *vm, struct ledger *ledger,
+void blocks_add_up(const struct vm_findings *findings, const struct vm *vm, struct ledger *ledger,
                    const struct process_snapshot *process, struct block_totals *totals);

@@ -83,7 +83,7 @@ static void count_zgc_heap_once(uint64_t file_bytes, struct process_snapshot *pr
     heap->usage.committed = file_bytes;
 }
 
-static void add_notes(const struct findings *findings, const struct vm *vm, bool counts_mallocs,
+static void add_notes(const struct vm_findings *findings, const struct vm *vm, bool counts_mallocs,
                       struct process_snapshot *process)
 {
     if (!vm->tag_names->len)
@@ -103,8 +103,8 @@ static void add_notes(const struct findings *findings, const struct vm *vm, bool
                               "since the attach; older ones are " CATEGORY_UNTRACED_HEAP ".");
 }
 
-void corrections_apply(const struct findings *findings, const struct vm *vm, struct ledger *ledger,
-                       struct process_snapshot *process)
+void corrections_apply(const struct vm_findings *findings, const struct vm *vm,
+                       struct ledger *ledger, struct process_snapshot *process)
 {
     struct block_totals totals;
     uint64_t overhead = findings->nmt_overhead;

@@ -6,5 +6,5 @@
 #include "snapshot/snapshot.h"
 
 /* The ledger is NULL for a process that is not traced. */
-void corrections_apply(const struct findings *findings, const struct vm *vm, struct ledger *ledger,
-                       struct process_snapshot *process);
+void corrections_apply(const struct vm_findings *findings, const struct vm *vm,
+                       struct ledger *ledger, struct process_snapshot *process);

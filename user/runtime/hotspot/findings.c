@@ -6,17 +6,17 @@
 #define NMT_DETAIL 3
 #define NMT_FOOTER 2
 
-void findings_init(struct findings *findings)
+void findings_init(struct vm_findings *findings)
 {
-    *findings = (struct findings){.arenas = arenas_new()};
+    *findings = (struct vm_findings){.arenas = arenas_new()};
 }
 
-void findings_clear(struct findings *findings)
+void findings_clear(struct vm_findings *findings)
 {
     arenas_free(findings->arenas);
 }
 
-void findings_read(struct findings *findings, const struct vm *vm, struct survey *survey)
+void findings_read(struct vm_findings *findings, const struct vm *vm, struct survey *survey)
 {
     findings->ranges = ranges_label(vm, survey);
     threads_label(vm, survey);

@@ -20,8 +20,8 @@ struct hotspot {
     int64_t next_try_us;
     char description[sizeof("HotSpot 4294967295")];
 
-    struct frames *frames;    /* the unwinding thread's */
-    struct findings findings; /* the observer's */
+    struct frames *frames;       /* the unwinding thread's */
+    struct vm_findings findings; /* the observer's */
 };
 
 static struct hotspot *hotspot_of(struct runtime *runtime)

@@ -68,7 +68,7 @@ static uint64_t allocated_bytes(struct target *target, const struct mapping *map
     return bytes;
 }
 
-static void label_zgc_heap(const struct vm *vm, struct survey *survey, struct ranges *ranges)
+static void label_zgc_heap(const struct vm *vm, struct survey *survey, struct vm_ranges *ranges)
 {
     bool has_views = vm_static(vm, "UseZGC", 1);
     for (guint i = 0; i < survey->mappings->len; i++) {
@@ -155,9 +155,9 @@ static bool label_metaspace(const struct vm *vm, struct survey *survey, uint64_t
     return nodes->len;
 }
 
-struct ranges ranges_label(const struct vm *vm, struct survey *survey)
+struct vm_ranges ranges_label(const struct vm *vm, struct survey *survey)
 {
-    struct ranges ranges = {0};
+    struct vm_ranges ranges = {0};
     uint64_t class_space = 0;
     label_zgc_heap(vm, survey, &ranges);
     /* JDK 11's ZGC reserves its views as one range. */

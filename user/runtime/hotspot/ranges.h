@@ -4,13 +4,13 @@
 #include "runtime/hotspot/vm.h"
 #include "runtime/survey.h"
 
-struct ranges {
+struct vm_ranges {
     bool heap_found, metaspace_found;
     /* ZGC maps one file, up to three times over. This is how much of it is committed; else 0. */
     uint64_t heap_file_bytes;
 };
 
-struct ranges ranges_label(const struct vm *vm, struct survey *survey);
+struct vm_ranges ranges_label(const struct vm *vm, struct survey *survey);
 
 /* Whether every page of the range is mapped. It is how a figure from the VM is checked. */
 bool ranges_is_mapped(const struct survey *survey, uint64_t start, uint64_t size);

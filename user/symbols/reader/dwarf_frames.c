@@ -48,7 +48,7 @@ static bool visit_covered(struct search *search, Dwarf_Die *entry,
         /* Linkers leave the code that they discarded at 0 or 1, where it overlaps real code. */
         if (start <= 1 || end <= start)
             continue;
-        struct span span = addresses_within(search->addresses, start, end - start);
+        struct index_span span = addresses_within(search->addresses, start, end - start);
         for (size_t i = span.first; i < span.end; i++)
             visit(&search->places[i], entry);
         any |= span.first < span.end;

@@ -37,7 +37,8 @@ static void consider(const struct symbol *symbol, void *context)
         return;
     search->saw_symtab |= !symbol->dynamic;
     /* A symbol with no size names its own address and no other. */
-    struct span span = addresses_within(search->addresses, symbol->address, MAX(symbol->size, 1));
+    struct index_span span =
+        addresses_within(search->addresses, symbol->address, MAX(symbol->size, 1));
     for (size_t i = span.first; i < span.end; i++) {
         struct symbol *best = &search->best[i];
         if (is_better(symbol, best)) {

@@ -6,20 +6,20 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct piece {
+struct owned_range {
     uint64_t start, end, stamp;
     uint32_t site;
     bool accessible;
 };
 
-static inline GArray *piece_array_new(void)
+static inline GArray *owned_ranges_new(void)
 {
-    return g_array_new(false, false, sizeof(struct piece));
+    return g_array_new(false, false, sizeof(struct owned_range));
 }
 
-static inline struct piece *piece_at(const GArray *pieces, guint index)
+static inline struct owned_range *owned_range_at(const GArray *pieces, guint index)
 {
-    return &g_array_index(pieces, struct piece, index);
+    return &g_array_index(pieces, struct owned_range, index);
 }
 
 /* Orders the keys of a GTree whose items start with their address. */
