@@ -171,7 +171,7 @@ static __always_inline int on_probe(struct pt_regs *regs)
     }
     if (as.probe.kind == CALL_EXIT) {
         /* Its memory can be read once more before it is gone. */
-        if (shared.may_hold && caller.process->hold)
+        if (should_hold(caller.process))
             hold_process(caller.thread->slot, true);
         return 0;
     }

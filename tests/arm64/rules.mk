@@ -21,9 +21,11 @@ arm64/%:
 	    MUSL_CC="$(ARM64_TOOL)gcc -specs $(abspath $(ARM64_BUILD))/musl.specs" $*
 
 # Emulation is slow, so this is a choice among the end-to-end tests. TESTS names others.
-ARM64_TESTS := test_attach test_counting.Glibc test_mappings test_stacks test_harm.Fragile \
-    test_minimal test_launch test_map.Map test_heap.LateAttach.test_chunks test_sampling \
-    test_processes.Children test_processes.Exec test_every_form test_each_entry_point \
+ARM64_TESTS := test_attach test_counting.Glibc test_mappings.Mappings test_stacks.Stacks test_stacks.Containers \
+    test_a_library_unlinked test_harm.Fragile \
+    test_minimal test_launch test_map.Map LateAttach.test_trimmable test_sampling \
+    test_processes.Children test_processes.Exec Glibc.test_every_form allocators.OperatorsJemalloc \
+    test_each_entry_point \
     test_jvm_frames.InTheKernel test_jvm_frames.Frames.test_interpreted \
     test_jvm_frames.Frames.test_compiled Categories.test_a_late_attach
 ARM64_GUESTS := $(addprefix test-arm64/,6.1 6.12-16k)

@@ -99,8 +99,8 @@ class Frames:
     def test_pages_have_java_frames(self):
         process, traces, _ = self.run_frames("mixed", level="minimal")
         sites = process.sites("Java_Native_map", "pages")
-        (site,) = [site for site in sites if site.live == (25 * 4096, 25)]
-        self.assertEqual(java_frames(site), traces[25 * 4096])
+        (site,) = [site for site in sites if site.live == (28 * 4096, 28)]
+        self.assertEqual(java_frames(site), traces[28 * 4096])
 
     def test_a_virtual_thread_has_its_own_frames(self):
         if self.version < 21:

@@ -50,6 +50,12 @@ class Launch(TestCase):
         result = self.nmt_bpf("--", "sh", "-c", script, env=sudo, cwd="/")
         self.assertEqual(result.stdout.split(), [str(NOBODY)] * 3 + ["CapEff:", "0" * 16])
 
+    def test_a_command_with_threads_is_not_stopped_at_its_exit(self):
+        for _ in range(5):
+            target, tracer = self.launch(["fragile", "waiter"])
+            target.step("waiting")
+            self.assertEqual(target.finish(), 0)
+
     def test_a_missing_command_is_named(self):
         result = self.nmt_bpf("--", "no-such-command")
         self.assertIn(result.returncode, (1, 127))

@@ -1,6 +1,7 @@
 """Who owns each mapping, in `nmt-bpf map` and in the categories of a report."""
 
 import os
+from platform import machine
 
 from support import also_on_guests, proc, wait_until
 from support.memory import MB, MemoryCase, entry_at, figure, rss, total
@@ -46,7 +47,8 @@ class Map(OwnersCase):
         self.assertEqual(entries["file"]["path"], str(self.data))
         self.assertRegex(entry_at(process, facts["arena"])["owner"], r"malloc arena \d: .* in use")
         unjoined = sum(e["size_bytes"] for e in process["map"] if e["owner"] == UNJOINED)
-        self.assertEqual(unjoined, 7 * (MB + PAGE))
+        guard = 64 << 10 if machine() == "aarch64" else PAGE
+        self.assertEqual(unjoined, 7 * (MB + guard))
         self.assert_note(process, "7 threads exited without being joined")
 
     @also_on_guests

@@ -151,7 +151,7 @@ class Containers(TestCase):
     def test_a_process_in_its_own_namespaces_on_overlayfs(self):
         script = """cd "$1" && mount -t tmpfs tmpfs . && cd "$1" && mkdir image upper work root &&
             cp "$2" image/contained &&
-            cp --parents /lib64/ld-linux-x86-64.so.2 /lib/x86_64-linux-gnu/libc.so.6 image &&
+            cp --parents $(ldd "$2" | grep -o '/[^ ]*') image &&
             mount -t overlay -o lowerdir=image,upperdir=upper,workdir=work overlay root &&
             cd root && mkdir old && pivot_root . old && exec /contained"""
         unshare = "/usr/bin/unshare --mount --pid --fork --kill-child".split()

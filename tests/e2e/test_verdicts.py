@@ -88,6 +88,15 @@ class Killed(TestCase):
         self.assertRegex(process["conclusion"], "^It ended with 9.8 KB in 10 blocks never freed")
 
 
+class Summary(TestCase):
+    def test_the_end_has_the_live_heap(self):
+        target, tracer = self.launch(["leak"], "--level", "summary")
+        target.step()
+        target.finish()
+        conclusion = tracer.last_report().process()["conclusion"]
+        self.assertEqual(conclusion, "It ended with 9.8 KB in 10 blocks never freed.")
+
+
 class FailOnLeak(TestCase):
     def check(self, *options):
         """The program leaks 10,010 bytes, and exits with status 0."""
@@ -111,6 +120,24 @@ class FailOnLeak(TestCase):
             self.assertIn("10,010 suppressed", summary)
         path.write_text("leak:churn\n")
         self.assertEqual(self.check(0, "--suppressions", path)[0], 23)
+
+    def test_it_never_passes_what_it_could_not_see(self):
+        check = "--fail-on-leak", 0
+        result = self.nmt_bpf(*check, "--", program("no_allocator"))
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("It ended, and no allocator in it was traced", result.stderr)
+        self.assertIn("could not be checked: no allocator", result.stderr)
+        for level in "minimal", "summary":
+            result = self.nmt_bpf(*check, "--level", level, "--", "true")
+            self.assertRegex(result.stderr, "needs --level detail")
+
+        target, tracer = self.launch(["busy"], *check, "--max-overhead", 10)
+        target.step("leaked")
+        target.resume()
+        tracer.child.stderr.find(lambda line: "stepped down" in line, "it stepped down")
+        target.step("freed")
+        self.assertEqual(target.finish(), 1)
+        self.assertIn("could not be checked: a process left", tracer.child.stderr.lines[-1])
 
     def test_a_commands_own_failure_comes_first(self):
         result = self.nmt_bpf("--fail-on-leak", 0, "--", "sh", "-c", "exit 3")

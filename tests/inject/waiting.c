@@ -3,6 +3,7 @@
  * thread is as it left it. It prints "waiting" before each wait. */
 #include "../programs/steps.h"
 
+#include <fcntl.h>
 #include <fenv.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -143,14 +144,44 @@ static void beside_sleepers(void)
     in_read();
 }
 
-static void in_coroutine(void)
+static void read_on(void *stack, size_t size)
 {
     static ucontext_t outer, inner;
     getcontext(&inner);
-    inner.uc_stack = (stack_t){.ss_sp = malloc(4096), .ss_size = 4096};
+    inner.uc_stack = (stack_t){.ss_sp = stack, .ss_size = size};
     inner.uc_link = &outer;
     makecontext(&inner, in_read, 0);
     swapcontext(&outer, &inner);
+}
+
+static void in_coroutine(void)
+{
+    read_on(malloc(4096), 4096);
+}
+
+/* Its stack is a local array, with live zeros right below it and most of the way down. */
+static void in_nested_coroutine(void)
+{
+    struct {
+        char data[300000], stack[512];
+    } local = {0};
+    /* Binding these would take more stack than it has. */
+    REQUIRE(write(alarm_pipe[1], "", 1) == 1 && read(alarm_pipe[0], local.data, 1) == 1);
+    read_on(local.stack, sizeof local.stack);
+    for (size_t i = 0; i < sizeof local.data; i++)
+        REQUIRE(((volatile char *)local.data)[i] == 0);
+}
+
+/* It shows as running all the time, and a stop would end a read early. */
+static void in_long_reads(void)
+{
+    static char much[4 << 20];
+    int source = open("/dev/urandom", O_RDONLY);
+    REQUIRE(read(source, much, sizeof much) == sizeof much);
+    announce();
+    while (!woken)
+        REQUIRE(read(source, much, sizeof much) == sizeof much || woken);
+    close(source);
 }
 
 static void forbid(long call, unsigned argument, unsigned bits)
@@ -209,6 +240,8 @@ int main(int argc, char **argv)
         {"write", in_write},
         {"beside_sleepers", beside_sleepers},
         {"coroutine", in_coroutine},
+        {"nested_coroutine", in_nested_coroutine},
+        {"long_reads", in_long_reads},
     };
     size_t way = 0;
     while (strcmp(ways[way].name, argv[1]) != 0)

@@ -94,7 +94,7 @@ public final class Frames {
     static void mixed() throws Exception {
         outer(100001);
         outer(100002);
-        Native.map(25 * 4096);
+        Native.map(28 * 4096);
         descend(200, 100003);
         deoptimised(100004);
         for (int i = 0; i < HOT; i++) {

@@ -3,9 +3,11 @@
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stddef.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -77,9 +79,25 @@ static void long_jumps(void)
     keep(NULL);
 }
 
+static void *wait_for_ever(void *unused)
+{
+    epoll_wait(epoll_create1(0), &(struct epoll_event){0}, 1, -1);
+    abort();
+    return unused;
+}
+
+/* A stop and a continuation would end the other thread's wait. */
+static void exits_beside_a_waiter(void)
+{
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, wait_for_ever, NULL) == 0);
+    checkpoint("waiting");
+}
+
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {{"seccomp", sandboxed}, {"longjmp", long_jumps}};
+    static const struct scenario scenarios[] = {
+        {"seccomp", sandboxed}, {"longjmp", long_jumps}, {"waiter", exits_beside_a_waiter}};
     (void)argc;
     return run_scenario(argv, scenarios, COUNT_OF(scenarios));
 }

@@ -34,6 +34,7 @@ static struct backtrace *backtrace_of(const char *text)
 static int start(void **state)
 {
     struct process_snapshot *process = *state = process_snapshot_new();
+    process->pid = 4242;
     process->level = LEVEL_DETAIL;
     process->rss_bytes = 100 * MB;
     return 0;
@@ -129,6 +130,16 @@ static void a_buffer_that_is_being_touched_is_named(void **state)
     assert_says(text, "to 6.0 MB resident, mostly in the 8.0 MB that fill (source:4) holds.");
 }
 
+static void a_trickle_at_start_up_is_not_yet_a_leak(void **state)
+{
+    struct process_snapshot *process = *state;
+    process->from_start = true;
+    grow(process, 50, "load|app|4 main|app|1");
+    g_autofree char *early = conclusion_of(process, &(struct findings){.seconds = 10});
+    assert_says(early, "holds only 50 KB, and may still be warming up");
+    assert_says(conclude(process), "Likely leak: load");
+}
+
 static void a_collection_is_not_simply_called_a_leak(void **state)
 {
     grow(*state, 10240, "new_value|app handle|app loop|app main|app");
@@ -182,6 +193,7 @@ int main(void)
         TEST(the_sites_of_one_library_call_are_one_cause),
         TEST(the_same_function_called_from_two_lines_is_two_causes),
         TEST(a_collection_is_not_simply_called_a_leak),
+        TEST(a_trickle_at_start_up_is_not_yet_a_leak),
         TEST(a_buffer_that_is_being_touched_is_named),
         TEST(a_mapping_that_is_trimmed_to_align_it_is_not_partly_leaked),
         TEST(a_kill_is_not_blamed_on_a_trickle),

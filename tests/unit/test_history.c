@@ -20,9 +20,16 @@ static void scene_clear(struct scene *scene)
     process_snapshot_unref(scene->process);
 }
 
-#define SCENE(name)                                                           \
-    __attribute__((cleanup(scene_clear))) struct scene name = {history_new(), \
-                                                               process_snapshot_new()}
+static struct scene scene_new(void)
+{
+    struct process_snapshot *process = process_snapshot_new();
+    process->pid = 4242;
+    process->level = LEVEL_DETAIL;
+    g_ptr_array_add(process->allocators, "glibc");
+    return (struct scene){history_new(), process};
+}
+
+#define SCENE(name) __attribute__((cleanup(scene_clear))) struct scene name = scene_new()
 
 static struct site *site_of(struct scene *scene, const char *function)
 {
@@ -64,7 +71,6 @@ static const char *read_at(struct scene *scene, double seconds)
     process->rss_bytes = 0;
     for (guint i = 0; i < process->categories->len; i++)
         process->rss_bytes += g_array_index(process->categories, struct category, i).usage.resident;
-    process->level = LEVEL_DETAIL;
     process->watched_seconds = seconds;
     history_complete(scene->history, process);
     return process->conclusion;
@@ -229,6 +235,9 @@ static void test_quiet_processes(G_GNUC_UNUSED void **state)
         "allocator keeps; malloc_trim would give back 3.0 MB, and blocks from pins "
         "(server) pin 80 MB.");
     scene.process->exited = true;
+    struct category *server = process_snapshot_category(scene.process, "server");
+    server->malloc_bytes = 1600;
+    server->malloc_count = 100;
     assert_says(read_at(&scene, 20), "It ended with 1.6 KB in 100 blocks never freed");
 }
 

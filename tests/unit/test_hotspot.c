@@ -135,7 +135,7 @@ static void a_frame_that_fails_its_check_has_no_name(void **state)
     struct frames *frames = frames_new();
     unsigned methods = 0;
     const struct label *code = find_label(jvm, "code cache");
-    for (uint64_t address = code->start; address < code->start + (1 << 20); address += 251) {
+    for (uint64_t address = code->start; address < code->start + (2 << 20); address += 251) {
         struct blob blob = code_find_blob(jvm->vm, address);
         union compiled_rule rule;
         assert_true(rules_find(jvm->vm, address, &rule.rule));

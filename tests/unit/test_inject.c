@@ -81,7 +81,7 @@ static struct waiting start(const char *way, const char *sandbox)
         G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL, &waiting.pid, NULL, &waiting.output, NULL, NULL));
     for (int i = 0; i < (g_str_equal(way, "beside_sleepers") ? 3 : 1); i++)
         expect_wait(&waiting);
-    if (!g_str_equal(way, "registers"))
+    if (!g_str_equal(way, "registers") && !g_str_equal(way, "long_reads"))
         wait_until_asleep(&waiting);
     return waiting;
 }
@@ -166,8 +166,8 @@ static void test_death_at_any_step_leaves_the_registers_whole(G_GNUC_UNUSED void
 
 static void test_no_wait_ends_early(G_GNUC_UNUSED void **state)
 {
-    static const char *const ways[] = {"read", "suspend", "epoll", "short_epoll",
-                                       "beside_sleepers"};
+    static const char *const ways[] = {"read",        "suspend",         "epoll",
+                                       "short_epoll", "beside_sleepers", "nested_coroutine"};
     for (size_t i = 0; i < G_N_ELEMENTS(ways); i++) {
         struct waiting waiting = start(ways[i], NULL);
         assert_injects(&waiting);
@@ -228,6 +228,7 @@ static void test_a_refusal_changes_nothing(G_GNUC_UNUSED void **state)
         {"read", "no_code", "seccomp filter is not known to allow mmap"},
         {"read", "no_files", "memfd_create failed: Too many open files"},
         {"write", NULL, "in the middle of a write"},
+        {"long_reads", NULL, "in the middle of a write or a read"},
         {"coroutine", NULL, "on a stack of its own"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {

@@ -13,6 +13,8 @@
 #define OBJECT_SIZE 2048
 #define OLDER_OBJECTS 100
 
+#define SECONDS 14
+
 struct rig {
     struct kernel_state state;
     struct ledger_budget budget;
@@ -58,10 +60,10 @@ static void rig_close(struct rig *rig)
     category_rules_free(rig->rules);
 }
 
-/* Allocates widgets for ten seconds, of which the cache keeps that percentage. */
+/* Allocates widgets for SECONDS, of which the cache keeps that percentage. */
 static const struct site *run(struct rig *rig, unsigned kept_percent, bool loses_frees)
 {
-    for (uint64_t second = 1; second <= 10; second++) {
+    for (uint64_t second = 1; second <= SECONDS; second++) {
         struct kernel_event event = {
             .memory = {.event = {.kind = EVENT_KERNEL_ALLOCATE, .heap = KERNEL_SLAB_CACHE},
                        .address = rig->next_address,
@@ -89,7 +91,7 @@ static void test_growth_that_the_cache_confirms_is_a_leak(G_GNUC_UNUSED void **s
     rig_open(&rig, false, true);
     const struct site *site = run(&rig, 100, false);
     assert_int_equal(site->verdict, VERDICT_GROWING);
-    assert_int_equal(site->live_bytes, 10 * rig.per_second * OBJECT_SIZE);
+    assert_int_equal(site->live_bytes, SECONDS * rig.per_second * OBJECT_SIZE);
     assert_false(site->estimated);
     assert_int_equal(rig.kernel->rss_bytes, site->live_bytes);
     assert_non_null(strstr(rig.kernel->conclusion, "leak"));
@@ -115,7 +117,7 @@ static void test_lost_frees_are_no_leak(G_GNUC_UNUSED void **state)
     struct rig rig;
     rig_open(&rig, false, true);
     assert_int_equal(run(&rig, 100, true)->verdict, VERDICT_UNKNOWN);
-    assert_int_equal(rig.kernel->statistics.lost_events, 10);
+    assert_int_equal(rig.kernel->statistics.lost_events, SECONDS);
     rig_close(&rig);
 }
 

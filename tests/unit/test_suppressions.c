@@ -79,11 +79,15 @@ static void test_what_counts_as_leaked(G_GNUC_UNUSED void **state)
     for (guint i = 0; i < process->sites->len; i++)
         g_array_index(process->sites, struct site, i).backtrace = new_stack();
 
-    g_autofree char *running = NULL, *exited = NULL;
-    assert_true(leak_check_passes(snapshot, 4021, NULL, &running));
+    g_autofree char *running = NULL, *exited = NULL, *blind = NULL;
+    process->pid = 4242;
+    process->level = LEVEL_DETAIL;
+    assert_int_equal(leak_check_run(snapshot, 4021, NULL, &blind), LEAK_CHECK_BLIND);
+    g_ptr_array_add(process->allocators, "glibc");
+    assert_int_equal(leak_check_run(snapshot, 4021, NULL, &running), LEAK_CHECK_PASSED);
     assert_says(running, "4,021 bytes leaked, 4,021 allowed, 7 not counted");
     process->exited = true;
-    assert_false(leak_check_passes(snapshot, 4320, NULL, &exited));
+    assert_int_equal(leak_check_run(snapshot, 4320, NULL, &exited), LEAK_CHECK_FAILED);
     assert_says(exited, "4,321 bytes leaked");
 }
 

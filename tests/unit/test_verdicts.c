@@ -117,6 +117,8 @@ static enum verdict judge(const struct shape *shape, unsigned seed)
 
     struct history *history = history_new();
     struct process_snapshot *process = process_snapshot_new();
+    process->pid = 4242;
+    process->level = LEVEL_DETAIL;
     struct site blank = {.backtrace = backtrace_new(NULL, 0, true), .category = "program"};
     struct site *site = (struct site *)g_array_append_val(process->sites, blank)->data;
     site->live_count = shape->level == doubling ? 1 : 1000;

@@ -9,6 +9,8 @@
 #include <string.h>
 
 #define LEAST_FRAGMENTATION (4 * MB)
+#define MAX_WARM_UP_BYTES (256 * KB)
+#define START_UP_SECONDS 60
 #define FORECAST_SECONDS (365 * 86400)
 
 struct draft {
@@ -89,9 +91,23 @@ static uint64_t free_heap(const struct process_snapshot *process)
                : 0;
 }
 
+/* A new program, and a JVM for long after, fills many small tables at an even pace. */
+static bool may_be_warming_up(const struct draft *draft)
+{
+    const struct process_snapshot *process = draft->process;
+    const struct site *leak = draft->leak;
+    if (!leak || leak->live_bytes >= MAX_WARM_UP_BYTES)
+        return false;
+    bool is_the_vms = process->runtime && leak->backtrace->depth &&
+                      g_strcmp0(leak->backtrace->frames[0]->module, "libjvm.so") == 0;
+    return is_the_vms || (process->from_start && draft->findings->seconds < START_UP_SECONDS);
+}
+
 static bool conclude_leak(struct draft *draft)
 {
     const struct findings *findings = draft->findings;
+    if (may_be_warming_up(draft))
+        return false;
     /* A trickle at one site is not the answer while something else grows far faster. */
     if (!draft->leak ||
         (findings->rising && !java_bound_of_category(draft->process, findings->rising->name) &&
@@ -108,7 +124,7 @@ static bool conclude_leak(struct draft *draft)
     return true;
 }
 
-/* No growing site is a suspect, so all of them are the JVM's own. */
+/* The fastest site only fills one of the JVM's bounded areas. */
 static bool conclude_warm_up(struct draft *draft)
 {
     const struct site *site = draft->process->sites->len ? site_at(draft->process, 0) : NULL;
@@ -219,26 +235,31 @@ static bool conclude_ended(struct draft *draft)
     const struct process_snapshot *process = draft->process;
     if (!process->exited || process->level == LEVEL_MINIMAL)
         return false;
+    if (!process_has_calls_traced(process)) {
+        say(draft, "It ended, and no allocator in it was traced");
+        return true;
+    }
     const struct site *largest = NULL;
-    uint64_t bytes = 0, count = 0, doubtful = 0;
+    struct category_detail live = process_snapshot_live_heap(process);
+    bool is_doubtful = process->statistics.lost_events;
     for (guint i = 0; i < process->sites->len; i++) {
         const struct site *site = site_at(process, i);
         if (site->kind != SITE_MALLOC || site->pooled)
             continue;
-        bytes += site->live_bytes;
-        count += site->live_count;
-        doubtful += site->doubtful_bytes;
+        is_doubtful |= site->doubtful_bytes != 0;
         if (!largest || site->live_bytes > largest->live_bytes)
             largest = site;
     }
-    if (!bytes) {
+    if (!live.bytes) {
         say(draft, "It ended with no traced block still live");
         return true;
     }
-    say(draft, "It ended with %s%s in %s never freed; the largest part, %s, is from ",
-        doubtful ? "up to " : "", units_size(bytes, 0).text, units_count_of(count, "block").text,
-        units_size(largest->live_bytes, 0).text);
-    say_site(draft, largest);
+    say(draft, "It ended with %s%s in %s never freed", is_doubtful ? "up to " : "",
+        units_size(live.bytes, 0).text, units_count_of(live.count, "block").text);
+    if (largest) {
+        say(draft, "; the largest part, %s, is from ", units_size(largest->live_bytes, 0).text);
+        say_site(draft, largest);
+    }
     return true;
 }
 
@@ -249,6 +270,18 @@ static bool conclude_too_early(struct draft *draft)
     if (draft->findings->seconds >= least)
         return false;
     say(draft, "It is too early to tell what keeps growing; that takes at least %d seconds", least);
+    return true;
+}
+
+static bool conclude_trickle(struct draft *draft)
+{
+    if (!may_be_warming_up(draft))
+        return false;
+    say(draft, "It is too early to tell: ");
+    say_site(draft, draft->leak);
+    say(draft, " is growing by %s, but holds only %s, and may still be warming up",
+        units_rate(draft->leak->growth_bytes_per_second).text,
+        units_size(draft->leak->live_bytes, 0).text);
     return true;
 }
 
@@ -288,6 +321,9 @@ static bool conclude_quiet(struct draft *draft)
     } else {
         say(draft, "Nothing is growing: no site or category kept rising in the %s watched",
             units_time(process->watched_seconds).text);
+        if (!process_has_calls_traced(process) && !process_is_kernel(process))
+            say(draft, "; but malloc is not traced, so a leak that only fills free heap would not "
+                       "show");
     }
     return true;
 }
@@ -296,9 +332,9 @@ char *conclusion_of(const struct process_snapshot *process, const struct finding
 {
     /* The first that applies has the word. */
     static bool (*const concluders[])(struct draft *) = {
-        conclude_killed,          conclude_leak,          conclude_warm_up,
-        conclude_rising_category, conclude_fragmentation, conclude_ended,
-        conclude_too_early,       conclude_unsettled,     conclude_quiet,
+        conclude_killed,        conclude_leak,  conclude_warm_up,   conclude_rising_category,
+        conclude_fragmentation, conclude_ended, conclude_too_early, conclude_trickle,
+        conclude_unsettled,     conclude_quiet,
     };
     g_autoptr(GArray) causes = causes_of(process);
     struct draft draft = {g_string_new(NULL), process, findings, causes, NULL, 0};

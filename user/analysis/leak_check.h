@@ -6,9 +6,13 @@
 #include "analysis/suppressions.h"
 #include "snapshot/snapshot.h"
 
-/* The exit status, which is LeakSanitizer's too. */
-#define LEAK_CHECK_STATUS 23
+/* These are exit statuses. */
+enum leak_check {
+    LEAK_CHECK_PASSED = 0,
+    LEAK_CHECK_BLIND = 1,   /* a leak would not have been seen */
+    LEAK_CHECK_FAILED = 23, /* as LeakSanitizer's */
+};
 
 /* The suppressions may be NULL. *summary is a new sentence either way. */
-bool leak_check_passes(const struct snapshot *snapshot, uint64_t allowed_bytes,
-                       struct suppressions *suppressions, char **summary);
+enum leak_check leak_check_run(const struct snapshot *snapshot, uint64_t allowed_bytes,
+                               struct suppressions *suppressions, char **summary);

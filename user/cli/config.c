@@ -127,6 +127,8 @@ static bool finish_trace(struct parse *parse, GError **error)
                           units_size(least_memory, 0).text, units_size(config->ring_size, 0).text);
     if (config->suppressions && !config->fail_on_leak)
         return fail_usage(error, "--suppressions only applies to --fail-on-leak; add that too");
+    if (config->fail_on_leak && config->level != LEVEL_DETAIL)
+        return fail_usage(error, "--fail-on-leak judges sites, and so needs --level detail");
     if (config->dump_every && config->level == LEVEL_MINIMAL)
         return fail_usage(error, "level minimal sees no allocations to count; use --dump-at-rss");
     return check_weight(&config->report, error);

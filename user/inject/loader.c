@@ -161,6 +161,18 @@ static const struct waiter *choose(const GArray *waiters, enum disturbance allow
     return count ? &g_array_index(waiters, struct waiter, attempt % count) : NULL;
 }
 
+/* Trying again and again would catch one between two transfers, and hold it in the second. */
+static void leave_out_bulk_workers(GArray *waiters, GHashTable *transferring)
+{
+    for (guint i = waiters->len; i-- > 0;) {
+        const struct waiter *waiter = &g_array_index(waiters, struct waiter, i);
+        if (waiter->disturbance == DISTURBS_TRANSFER)
+            g_hash_table_add(transferring, GINT_TO_POINTER(waiter->thread));
+        if (g_hash_table_contains(transferring, GINT_TO_POINTER(waiter->thread)))
+            g_array_remove_index(waiters, i);
+    }
+}
+
 bool loader_load(const struct payload *payload, const struct linkage *linkage,
                  volatile uint32_t *loading_thread, GError **error)
 {
@@ -168,11 +180,15 @@ bool loader_load(const struct payload *payload, const struct linkage *linkage,
     if (!gadgets_find(&gadgets, linkage, error))
         return false;
     struct target *target = linkage->target;
+    if (waits_is_frozen(target))
+        return fail(error, "its cgroup is frozen");
     int64_t start = g_get_monotonic_time();
+    g_autoptr(GHashTable) transferring = g_hash_table_new(NULL, NULL);
     for (guint attempt = 0, careless = 0;; attempt++) {
         int64_t waited = g_get_monotonic_time() - start;
         careless += waited > CAREFUL_US;
         g_autoptr(GArray) waiters = waits_survey(target);
+        leave_out_bulk_workers(waiters, transferring);
         const struct waiter *waiter =
             choose(waiters, careless ? DISTURBS_TIMEOUT : DISTURBS_WORK, attempt);
         g_autoptr(GError) cause = NULL;

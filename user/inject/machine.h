@@ -50,8 +50,8 @@ struct saved_thread *machine_save(pid_t thread, GError **error);
 bool machine_restore(const struct saved_thread *saved);
 void machine_forget(struct saved_thread *saved);
 
-/* A signal frame that resumes the thread as it was saved, with this signal mask. It belongs at
- * *address, beneath all that the thread keeps on its stack. */
+/* A signal frame that resumes the thread as it was saved, with this signal mask. *address is the
+ * top of the room for it, and becomes the place where it belongs. */
 GBytes *machine_signal_frame(const struct saved_thread *saved, uint64_t mask,
                              uint64_t signal_return, uint64_t *address);
 

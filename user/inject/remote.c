@@ -12,6 +12,7 @@
 
 #define MAX_LIBRARY_CODE (16 << 20)
 #define MAX_TEXT 64
+#define MAX_FRAME (16 << 10) /* the text included; with AMX a frame has 11 KB */
 /* From Linux 6.4. */
 #define GET_SYSCALL_USER_DISPATCH_CONFIG 0x4211
 
@@ -82,17 +83,38 @@ int remote_open_memory(struct target *target)
     return readable < 0 ? -1 : open(path, O_RDWR | O_CLOEXEC);
 }
 
-/* Beneath a goroutine's or a coroutine's stack lies other data. A thread's own stack has a guard
- * below it and the thread's descriptor above, and the main thread's grows as needed. */
-static bool has_room_on_stack(const GArray *mappings, const struct thread_view *view,
-                              uint64_t lowest)
+static bool is_untouched(struct target *target, uint64_t start, uint64_t end)
+{
+    const uint64_t present_or_swapped = UINT64_C(3) << 62;
+    autoclose int pagemap = target_open_proc(target, "pagemap");
+    for (uint64_t page = start / getpagesize(), entry; page * getpagesize() < end; page++) {
+        if (pread(pagemap, &entry, sizeof entry, (off_t)(page * sizeof entry)) != sizeof entry ||
+            entry & present_or_swapped)
+            return false;
+    }
+    return true;
+}
+
+/* Returns the top of MAX_FRAME bytes that hold nothing, or 0. Just below sp may lie live data, if
+ * that is a coroutine's stack inside the thread's, so only pages that were never touched will do.
+ * A thread's own stack has a guard below it and the thread's descriptor above, and the main
+ * thread's grows as needed. */
+static uint64_t find_room(struct target *target, const GArray *mappings,
+                          const struct thread_view *view)
 {
     const struct mapping *stack = maps_find(mappings, view->sp);
-    if (!stack || !strcmp(stack->path, "[stack]"))
-        return stack;
+    if (!stack)
+        return 0;
+    bool grows = g_str_equal(stack->path, "[stack]");
     const struct mapping *guard = maps_find(mappings, stack->start - 1);
-    return guard && guard->protection == PROT_NONE && lowest >= stack->start &&
-           view->thread_pointer > view->sp && view->thread_pointer < stack->end;
+    if (!grows && !(guard && guard->protection == PROT_NONE && view->thread_pointer > view->sp &&
+                    view->thread_pointer < stack->end))
+        return 0;
+    /* Half way down leaves room for a signal's handler, should we die before they are blocked. */
+    uint64_t top = stack->start + (view->sp - stack->start) / 2;
+    if (top - stack->start >= MAX_FRAME && is_untouched(target, top - MAX_FRAME, top))
+        return top;
+    return grows ? stack->start : 0;
 }
 
 /* Running elsewhere would keep the kernel from aborting the sequence. */
@@ -142,10 +164,11 @@ enum outcome remote_begin(struct remote *remote, const char *text, uint64_t *tex
         return postpone(error, "none of its threads stops where it could make a system call");
     if (!(remote->saved = machine_save(thread, error)))
         return OUTCOME_REFUSED;
+    uint64_t top = remote->frame = find_room(remote->target, mappings, &view);
     g_autoptr(GBytes) frame = machine_signal_frame(remote->saved, remote->mask,
                                                    remote->gadgets.signal_return, &remote->frame);
     *text_address = remote->frame - MAX_TEXT;
-    if (!has_room_on_stack(mappings, &view, *text_address))
+    if (!top || top - *text_address > MAX_FRAME)
         return postpone(error,
                         "none of its threads stops on a stack of its own with room to spare");
 

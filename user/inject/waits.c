@@ -7,6 +7,10 @@
 
 /* A timed wait that began less than this long ago may start over. */
 #define OBSERVATION_US 50000
+#define GLANCES 10
+/* A stop never splits a transfer of one page. */
+#define BULK_BYTES 8192
+#define BUSY_TICKS 2 /* of the five in an observation */
 
 #ifndef SYS_epoll_wait
 #define SYS_epoll_wait SYS_epoll_pwait
@@ -85,15 +89,64 @@ static enum disturbance disturbance_of(const char *text)
     return wait && holds[wait->condition] ? wait->disturbance : DISTURBS_NOTHING;
 }
 
+static char *read_task(struct target *target, pid_t thread, const char *name)
+{
+    g_autofree char *path = g_strdup_printf("task/%d/%s", thread, name);
+    return target_read_proc(target, path);
+}
+
+/* A thread shows as running also in the middle of a long transfer. */
+static uint64_t bulk_ticks(struct target *target, pid_t thread)
+{
+    g_autofree char *counts = read_task(target, thread, "io");
+    g_autofree char *io = g_strconcat("\n", counts, NULL);
+    if (proc_status_number(io, "rchar", 0) <= BULK_BYTES * proc_status_number(io, "syscr", 0) &&
+        proc_status_number(io, "wchar", 0) <= BULK_BYTES * proc_status_number(io, "syscw", 0))
+        return 0;
+    g_autofree char *stat = read_task(target, thread, "stat");
+    return proc_stat_number(stat, STAT_KERNEL_TICKS) + 1;
+}
+
 struct waiter waits_look_at(struct target *target, pid_t thread)
 {
-    g_autofree char *call_file = g_strdup_printf("task/%d/syscall", thread);
-    g_autofree char *status_file = g_strdup_printf("task/%d/status", thread);
-    g_autofree char *call = target_read_proc(target, call_file);
-    g_autofree char *status = target_read_proc(target, status_file);
-    return (struct waiter){thread, disturbance_of(call ? call : ""),
+    g_autofree char *call = read_task(target, thread, "syscall");
+    g_autofree char *status = read_task(target, thread, "status");
+    enum disturbance disturbance = disturbance_of(call ? call : "");
+    return (struct waiter){thread, disturbance,
                            (int)proc_status_number(status, "Seccomp", STATUS_LAST),
-                           proc_status_number(status, "voluntary_ctxt_switches", STATUS_LAST)};
+                           proc_status_number(status, "voluntary_ctxt_switches", STATUS_LAST),
+                           disturbance == DISTURBS_WORK ? bulk_ticks(target, thread) : 0};
+}
+
+bool waits_is_frozen(struct target *target)
+{
+    g_autofree char *place = target_read_proc(target, "wchan");
+    return place && (strstr(place, "freezer_trap") || strstr(place, "refrigerator"));
+}
+
+/* Marks the threads that are caught in a transfer meanwhile. */
+static void observe(struct target *target, GArray *waiters)
+{
+    for (int glance = 0; glance < GLANCES; glance++) {
+        g_usleep(OBSERVATION_US / GLANCES);
+        for (guint i = 0; i < waiters->len; i++) {
+            struct waiter *waiter = &g_array_index(waiters, struct waiter, i);
+            if (waiter->bulk_ticks &&
+                waits_look_at(target, waiter->thread).disturbance == DISTURBS_TRANSFER)
+                waiter->disturbance = DISTURBS_TRANSFER;
+        }
+    }
+}
+
+static struct waiter look_again(struct target *target, const struct waiter *before)
+{
+    struct waiter now = waits_look_at(target, before->thread);
+    if (now.disturbance == DISTURBS_TIMEOUT && now.wakeups != before->wakeups)
+        now.disturbance = DISTURBS_WORK;
+    if (before->bulk_ticks && (before->disturbance == DISTURBS_TRANSFER ||
+                               bulk_ticks(target, now.thread) >= before->bulk_ticks + BUSY_TICKS))
+        now.disturbance = DISTURBS_TRANSFER;
+    return now;
 }
 
 static int compare_disturbance(const void *a, const void *b)
@@ -106,20 +159,17 @@ GArray *waits_survey(struct target *target)
 {
     g_autoptr(GArray) threads = target_threads(target);
     GArray *waiters = g_array_sized_new(FALSE, FALSE, sizeof(struct waiter), threads->len);
-    bool any_timed = false;
+    bool in_doubt = false;
     for (guint i = 0; i < threads->len; i++) {
         struct waiter waiter = waits_look_at(target, g_array_index(threads, pid_t, i));
-        any_timed |= waiter.disturbance == DISTURBS_TIMEOUT;
+        in_doubt |= waiter.disturbance == DISTURBS_TIMEOUT || waiter.bulk_ticks;
         g_array_append_val(waiters, waiter);
     }
-    if (any_timed)
-        g_usleep(OBSERVATION_US);
-    for (guint i = 0; any_timed && i < waiters->len; i++) {
+    if (in_doubt)
+        observe(target, waiters);
+    for (guint i = 0; in_doubt && i < waiters->len; i++) {
         struct waiter *waiter = &g_array_index(waiters, struct waiter, i);
-        uint64_t wakeups = waiter->wakeups;
-        *waiter = waits_look_at(target, waiter->thread);
-        if (waiter->disturbance == DISTURBS_TIMEOUT && waiter->wakeups != wakeups)
-            waiter->disturbance = DISTURBS_WORK;
+        *waiter = look_again(target, waiter);
     }
     g_array_sort(waiters, compare_disturbance);
     return waiters;

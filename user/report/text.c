@@ -86,16 +86,6 @@ static int by_concern(const void *left, const void *right)
     return ((*a)->rss_bytes < (*b)->rss_bytes) - ((*a)->rss_bytes > (*b)->rss_bytes);
 }
 
-static uint64_t live_heap(const struct process_snapshot *process)
-{
-    uint64_t bytes = 0;
-    for (guint i = 0; i < process->sites->len; i++) {
-        const struct site *site = &g_array_index(process->sites, struct site, i);
-        bytes += site->kind == SITE_MALLOC && !site->pooled ? site->live_bytes : 0;
-    }
-    return bytes;
-}
-
 static void write_process_row(FILE *out, const struct snapshot *snapshot,
                               const struct process_snapshot *process, uint64_t scale)
 {
@@ -104,7 +94,8 @@ static void write_process_row(FILE *out, const struct snapshot *snapshot,
     text_write_cell(out, process->name, 16);
     fprintf(out, " %11s %11s %11s   %s", units_size(process->rss_bytes, scale).text,
             process->rss_change ? units_change(process->rss_change, scale).text : "",
-            units_size(live_heap(process), scale).text, end ? end : "running");
+            units_size(process_snapshot_live_heap(process).bytes, scale).text,
+            end ? end : "running");
     if (leak_of(process))
         fprintf(out, ", growing %s", units_rate(leak_of(process)->growth_bytes_per_second).text);
     if (process->statistics.lost_events)

@@ -100,3 +100,18 @@ struct category *process_snapshot_category(const struct process_snapshot *proces
     }
     return NULL;
 }
+
+struct category_detail process_snapshot_live_heap(const struct process_snapshot *process)
+{
+    struct category_detail live = {0};
+    for (guint i = 0; i < process->categories->len; i++) {
+        live.bytes += g_array_index(process->categories, struct category, i).malloc_bytes;
+        live.count += g_array_index(process->categories, struct category, i).malloc_count;
+    }
+    return live;
+}
+
+bool process_has_calls_traced(const struct process_snapshot *process)
+{
+    return process->level != LEVEL_MINIMAL && process->allocators->len;
+}

@@ -161,6 +161,8 @@ static inline bool process_is_kernel(const struct process_snapshot *process)
     return process->pid == 0;
 }
 
+bool process_has_calls_traced(const struct process_snapshot *process);
+
 /* It is from an earlier level, and no longer kept up to date. */
 static inline bool site_is_frozen(const struct process_snapshot *process, const struct site *site)
 {
@@ -190,6 +192,8 @@ void process_snapshot_unref(struct process_snapshot *process);
 const char *process_snapshot_string(struct process_snapshot *process, const char *text);
 void process_snapshot_note(struct process_snapshot *process, const char *format, ...)
     G_GNUC_PRINTF(2, 3);
+/* The bytes and the number of its live blocks. They are known at level summary too. */
+struct category_detail process_snapshot_live_heap(const struct process_snapshot *process);
 /* NULL if there is no such category. */
 struct category *process_snapshot_category(const struct process_snapshot *process,
                                            const char *name);

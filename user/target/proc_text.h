@@ -9,6 +9,7 @@
 enum stat_field {
     STAT_NAME = 2,
     STAT_FLAGS = 9,
+    STAT_KERNEL_TICKS = 15,
     STAT_THREADS = 20,
     STAT_START_TICKS = 22,
     STAT_VIRTUAL_BYTES = 23,

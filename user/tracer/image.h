@@ -34,6 +34,7 @@ struct image {
     uint32_t execs;  /* as in struct process_state */
     uint64_t start_ms;
     bool from_start;
+    _Atomic bool unsampled;    /* --inject was refused, so no call is seen */
     uint64_t dropped_at_start; /* the probes' count of stacks runs on across an exec */
     struct ledger *ledger;
     struct ledger_budget *budget;

@@ -150,6 +150,7 @@ static bool announce_refusal(struct injecting *injecting, const GError *cause, G
 {
     struct process *process = injecting->process;
     injecting->stage = STAGE_REFUSED;
+    process->image->unsampled = true;
     process->state->awaits_sampler = false;
     image_note(process->image, "No blocks are sampled, since --inject cannot be used here: %s.",
                cause->message);

@@ -31,7 +31,10 @@ static struct process_snapshot *observe(const struct subject *subject, bool fres
         .lost_ranges = image->counters.lost_ranges,
         .fresh = fresh,
     };
-    return observer_take(image->observer, &observation);
+    struct process_snapshot *process = observer_take(image->observer, &observation);
+    if (image->unsampled)
+        g_ptr_array_set_size(process->allocators, 0);
+    return process;
 }
 
 static void read_name(struct image *image)

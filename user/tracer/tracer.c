@@ -11,7 +11,7 @@
 
 /* Verdicts need readings at least this often, however seldom reports are written. */
 #define READING_INTERVAL_MS 5000
-/* A few more at the start give the first report its verdicts. */
+/* A few more at the start give the first two reports their verdicts. */
 #define EARLY_READING_MS 1000
 /* Ctrl-C reaches a launched command too. This is its time to end, so that its status is ours. */
 #define COMMAND_GRACE_MS 500
@@ -22,7 +22,7 @@ struct tracer {
     unsigned orders;    /* from timers, and not yet done */
     uint64_t reports;
     bool finishing, interrupted, command_ended;
-    bool leaked; /* more than --fail-on-leak allows */
+    enum leak_check leak_check;
     GError *error;
 };
 
@@ -36,8 +36,8 @@ static void check_for_leaks(struct tracer *tracer, const struct snapshot *snapsh
 {
     const struct config *config = tracer->session.config;
     g_autofree char *summary = NULL;
-    tracer->leaked =
-        !leak_check_passes(snapshot, config->allowed_leak, config->suppressions, &summary);
+    tracer->leak_check =
+        leak_check_run(snapshot, config->allowed_leak, config->suppressions, &summary);
     text_message("%s", summary);
 }
 
@@ -171,8 +171,8 @@ static void start_timers(struct tracer *tracer)
         watch(tracer, -1, 0, on_duration, config->duration_ms);
     watch(tracer, -1, EV_PERSIST, on_interval, config->interval_ms);
     watch(tracer, -1, EV_PERSIST, on_meter_poll, METER_POLL_MS);
-    for (uint64_t ms = EARLY_READING_MS; ms < READING_INTERVAL_MS; ms += EARLY_READING_MS)
-        if (config->interval_ms > EARLY_READING_MS)
+    for (uint64_t ms = EARLY_READING_MS; ms < 2 * READING_INTERVAL_MS; ms += EARLY_READING_MS)
+        if (config->interval_ms > EARLY_READING_MS && ms % READING_INTERVAL_MS)
             watch(tracer, -1, 0, on_reading, ms);
     if (config->interval_ms > READING_INTERVAL_MS)
         watch(tracer, -1, EV_PERSIST, on_reading, READING_INTERVAL_MS);
@@ -320,5 +320,5 @@ int tracer_run(const struct config *config, GError **error)
     session_close(&tracer.session);
     if (tracer.error)
         g_propagate_error(error, tracer.error);
-    return !status && tracer.leaked ? LEAK_CHECK_STATUS : status;
+    return status ? status : (int)tracer.leak_check;
 }

@@ -9,7 +9,6 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 
-#define RED_ZONE 128
 #define CALL_INSTRUCTION_SIZE 2
 #define CODE_SEGMENT_64 0x33
 #define NT_SHADOW_STACK 0x204
@@ -148,7 +147,7 @@ GBytes *machine_signal_frame(const struct saved_thread *saved, uint64_t mask,
                              uint64_t signal_return, uint64_t *address)
 {
     size_t size = sizeof(struct signal_frame) + saved->xsave_size + FP_XSTATE_MAGIC2_SIZE;
-    *address = (saved->registers.rsp - RED_ZONE - size) & -__alignof__(struct signal_frame);
+    *address = (*address - size) & -__alignof__(struct signal_frame);
     struct signal_frame frame = {
         .return_address = signal_return,
         .flags = CONTEXT_FLAGS,
