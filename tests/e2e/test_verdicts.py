@@ -92,7 +92,7 @@ class Summary(TestCase):
     def test_the_end_has_the_live_heap(self):
         target, tracer = self.launch(["leak"], "--level", "summary")
         target.step()
-        target.finish()
+        tracer.child.stdin.close()
         conclusion = tracer.last_report().process()["conclusion"]
         self.assertEqual(conclusion, "It ended with 9.8 KB in 10 blocks never freed.")
 
