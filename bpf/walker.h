@@ -23,7 +23,7 @@ struct walker {
     union {
         struct site_event site;
         struct {
-            char before_walk[offsetof(struct site_event, walk)];
+            char before_walk[__builtin_offsetof(struct site_event, walk)];
             struct walk walk;
         };
     };
