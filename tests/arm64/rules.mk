@@ -22,7 +22,7 @@ arm64/%:
 
 # Emulation is slow, so this is a choice among the end-to-end tests. TESTS names others.
 ARM64_TESTS := test_attach test_counting.Glibc test_mappings.Mappings test_stacks.Stacks test_stacks.Containers \
-    test_a_library_unlinked test_harm.Fragile \
+    test_a_library_ test_harm.Fragile \
     test_minimal test_launch test_map.Map LateAttach.test_trimmable test_sampling \
     test_processes.Children test_processes.Exec Glibc.test_every_form allocators.OperatorsJemalloc \
     test_each_entry_point \

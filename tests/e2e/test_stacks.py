@@ -83,7 +83,7 @@ class Stacks(TestCase):
             target.step()
             process = tracer.process()
             self.assertEqual(process.site_of_size(rounds * 1001).functions[0], "pool_user")
-            for size, kind in (2001, "malloc"), (53248, "mmap"):
+            for size, kind in (2001, "malloc"), (196608, "mmap"):
                 site = process.site_of_size(rounds * size, kind)
                 expected = ["pool_take", "pool_user", "main", "_start"]
                 self.assertEqual(own_functions(site, "nested_calls"), expected)

@@ -5,7 +5,7 @@
 
 SITE void *pool_take(size_t size)
 {
-    REQUIRE(mmap(NULL, 53248, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+    REQUIRE(mmap(NULL, 196608, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
     return keep(malloc(size + 1000));
 }
 

@@ -140,17 +140,34 @@ static int keep_if_mapped(int fd, const struct mapping *mapping)
     return fd;
 }
 
-static int open_file(struct target *target, const struct mapping *mapping)
+static int open_by_path(struct target *target, const struct mapping *mapping)
 {
-    int fd = keep_if_mapped(target_open_mapped_file(target, mapping->start, mapping->end), mapping);
-    if (fd >= 0)
-        return fd;
     g_autofree char *inner = target_inner_path(target, mapping->path);
-    fd = keep_if_mapped(target_open_file(target, inner), mapping);
+    int fd = keep_if_mapped(target_open_file(target, inner), mapping);
     if (fd >= 0 || errno == ESTALE || g_str_equal(inner, mapping->path))
         return fd;
     /* The path may have been as the target sees it already. */
     return keep_if_mapped(target_open_file(target, mapping->path), mapping);
+}
+
+/* The dynamic linker may have cut the mapping down since, as it does where code comes first. */
+static int open_as_mapped_now(struct target *target, const struct mapping *mapping)
+{
+    int cause = errno;
+    g_autoptr(GArray) mappings = maps_read(target, NULL);
+    const struct mapping *now = mappings ? maps_find(mappings, mapping->start) : NULL;
+    int fd =
+        now ? keep_if_mapped(target_open_mapped_file(target, now->start, now->end), mapping) : -1;
+    errno = cause;
+    return fd;
+}
+
+static int open_file(struct target *target, const struct mapping *mapping)
+{
+    int fd = keep_if_mapped(target_open_mapped_file(target, mapping->start, mapping->end), mapping);
+    if (fd < 0)
+        fd = open_by_path(target, mapping);
+    return fd >= 0 ? fd : open_as_mapped_now(target, mapping);
 }
 
 struct module *module_open(struct module_cache *cache, struct target *target,
