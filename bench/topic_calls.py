@@ -95,7 +95,9 @@ def measure_attached(rig: Rig, case: Case, tools: dict[str, Tool], result: Resul
             time = best_time(rig, case, worker, tool.is_light)
             if isinstance(child, Tracer) and name in (EXACT, INJECT):
                 report = child.report()
-                if not any(site["kind"] == "malloc" for site in report["sites"]):
+                # A real program may allocate too little for one sample.
+                is_due = name == EXACT or case.is_loop
+                if is_due and not any(site["kind"] == "malloc" for site in report["sites"]):
                     raise Failure(f"{name} saw no allocation in {case.title}")
                 result.reports += [report] if name == EXACT else []
             if child:

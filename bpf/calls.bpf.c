@@ -197,7 +197,7 @@ SEC("tp_btf/signal_deliver")
 int BPF_PROG(signal_delivered)
 {
     __u32 key = bpf_get_current_pid_tgid();
-    struct thread_state *thread = bpf_map_lookup_elem(&threads, &key);
+    struct thread_state *thread = find_thread(key);
     for (int i = 0; thread && i < MAX_PENDING; i++)
         thread->calls[i].interrupted = true;
     return 0;

@@ -83,7 +83,7 @@ int BPF_PROG(process_exec, struct task_struct *task, int old_key)
         return 0;
     __u32 slot = *found, key = old_key;
     struct process_state *process = process_in(slot);
-    bpf_map_delete_elem(&threads, &key);
+    forget_thread(key);
     if (process->hold && slot_of(task->real_parent) && is_under_job_control(task))
         process->hold = false;
     process->hold_children = false;
@@ -116,8 +116,7 @@ int BPF_PROG(thread_exit, struct task_struct *task)
     __u32 pid = pid_of(task), key = task->pid;
     __u32 *found = bpf_map_lookup_elem(&slots_by_pid, &pid);
     /* The last of its threads may have taken the process off the list already. */
-    if (bpf_map_lookup_elem(&threads, &key))
-        bpf_map_delete_elem(&threads, &key);
+    forget_thread(key);
     if (!found)
         return 0;
     __u32 slot = *found;

@@ -12,6 +12,7 @@
 
 #define MAX_PENDING 4
 #define MAX_PID_LEVELS 8
+#define THREAD_HOMES 2048
 #define EVENTS_PER_WAKEUP_CHECK 16
 
 /* A call into an allocator that has not returned yet. */
@@ -38,6 +39,11 @@ struct thread_state {
     __u64 held_sample;               /* the block of the resizing call that has not ended */
     struct pending_call calls[MAX_PENDING];
 };
+
+struct thread_home {
+    __u32 key; /* of the thread that lives here, or 0 */
+    struct thread_state state;
+} __attribute__((aligned(64)));
 
 /* The thread that hit a probe, and its process. */
 struct caller {
@@ -69,8 +75,16 @@ struct {
     __type(value, __u32);
 } free_slots SEC(".maps") __weak;
 
-/* Not task storage: before Linux 6.2 its lookups fail for as long as another task on the same CPU
- * is preempted inside one. */
+/* A thread is here if its place was free, which spares each probe a call and a hash. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, THREAD_HOMES);
+    __type(key, __u32);
+    __type(value, struct thread_home);
+} thread_homes SEC(".maps") __weak;
+
+/* The other threads. Not task storage: before Linux 6.2 its lookups fail for as long as another
+ * task on the same CPU is preempted inside one. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
@@ -131,6 +145,39 @@ static __always_inline void count_loss(struct process_state *process, __u64 *cou
     process->last_loss = __sync_fetch_and_add(&shared.losses, 1) + 1;
 }
 
+static __always_inline struct thread_home *home_of(__u32 key)
+{
+    return bpf_map_lookup_elem(&thread_homes, &(__u32){key % THREAD_HOMES});
+}
+
+/* The key is the thread's id in the first pid namespace. */
+static __always_inline struct thread_state *find_thread(__u32 key)
+{
+    struct thread_home *home = home_of(key);
+    return home && home->key == key ? &home->state : bpf_map_lookup_elem(&threads, &key);
+}
+
+static __always_inline void forget_thread(__u32 key)
+{
+    struct thread_home *home = home_of(key);
+    if (home && home->key == key)
+        arch_release(&home->key);
+    else if (bpf_map_lookup_elem(&threads, &key))
+        bpf_map_delete_elem(&threads, &key);
+}
+
+static __always_inline struct thread_state *add_thread(__u32 key)
+{
+    forget_thread(key);
+    struct thread_home *home = home_of(key);
+    if (home && !__sync_val_compare_and_swap(&home->key, 0, key)) {
+        home->state = (struct thread_state){0};
+        return &home->state;
+    }
+    bpf_map_update_elem(&threads, &key, new_thread, BPF_ANY);
+    return bpf_map_lookup_elem(&threads, &key);
+}
+
 SUBPROGRAM struct thread_state *start_thread(__u32 key)
 {
     struct task_struct *task = bpf_get_current_task_btf();
@@ -138,8 +185,7 @@ SUBPROGRAM struct thread_state *start_thread(__u32 key)
     if (!slot)
         return NULL;
     struct process_state *process = process_in(*slot);
-    bpf_map_update_elem(&threads, &key, new_thread, BPF_ANY);
-    struct thread_state *thread = bpf_map_lookup_elem(&threads, &key);
+    struct thread_state *thread = add_thread(key);
     if (!thread) {
         count_loss(process, &process->lost_calls);
         count_loss(process, &process->lost_ranges);
@@ -155,7 +201,7 @@ SUBPROGRAM struct thread_state *start_thread(__u32 key)
 static __always_inline bool find_caller(struct caller *caller, enum watch watch)
 {
     __u32 key = bpf_get_current_task_btf()->pid;
-    struct thread_state *thread = bpf_map_lookup_elem(&threads, &key);
+    struct thread_state *thread = find_thread(key);
     if (!thread || thread->serial != process_in(thread->slot)->serial)
         thread = start_thread(key);
     if (!thread)

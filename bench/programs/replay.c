@@ -8,7 +8,7 @@
 
 #include <err.h>
 #include <stdio.h>
-#include <sys/resource.h>
+#include <string.h>
 #include <time.h>
 
 #define BATCH 256
@@ -31,11 +31,13 @@ static double cpu_seconds(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
+/* getrusage() would count the peak of the program that started this one. */
 static double peak_rss(void)
 {
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    return (double)usage.ru_maxrss * 1024;
+    g_autofree char *status = NULL;
+    if (!g_file_get_contents("/proc/self/status", &status, NULL, NULL))
+        errx(1, "cannot read /proc/self/status");
+    return g_ascii_strtod(strstr(status, "VmHWM:") + strlen("VmHWM:"), NULL) * 1024;
 }
 
 static uint64_t random_below(struct replay *replay, uint32_t limit)
