@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Callable, Iterator
 
-from cases import CASES, Case, Worker
+from cases import CASES, LOOP, Case, Worker
 from child import Child, Failure
 from figures import Figure, Table, at_least, at_most, interleave
 from rig import Rig, Tracer, Workload, library
@@ -16,6 +16,7 @@ TITLE = "Tracing malloc"
 
 MAX_ROUNDS = 5
 LIGHT_LOOP_FACTOR = 100
+LIGHT_JOBS, HEAVY_JOBS = 5, 3
 EXACT, INJECT, NOTHING = "nmt-bpf", "nmt-bpf --inject", "nothing (the noise)"
 FLOOR, WHOLE_FLOOR = "floor", "floor, with calloc and realloc"
 
@@ -46,6 +47,11 @@ class Result:
 
     def added(self, name: str) -> Figure:
         return self.time(name) - Figure(self.baselines[name])
+
+    def allocations(self) -> float:
+        """In one job."""
+        counts = (sum(site["total_count"] for site in report["sites"]) for report in self.reports)
+        return Figure(counts).median / HEAVY_JOBS
 
     def whole_stacks(self) -> float:
         sites = [s for report in self.reports for s in report["sites"] if s["kind"] == "malloc"]
@@ -83,7 +89,10 @@ def preloaded_tools(rig: Rig) -> dict[str, dict[str, str]]:
 def best_time(rig: Rig, case: Case, worker: Worker, is_light: bool) -> float:
     """The first job under a tool is slower, and whatever else runs can only slow a job."""
     count = rig.scaled(case.count * (LIGHT_LOOP_FACTOR if is_light and case.is_loop else 1))
-    return min(worker.cpu_seconds(count) for _ in range(5 if is_light else 3)) / count
+    return (
+        min(worker.cpu_seconds(count) for _ in range(LIGHT_JOBS if is_light else HEAVY_JOBS))
+        / count
+    )
 
 
 def measure_attached(rig: Rig, case: Case, tools: dict[str, Tool], result: Result) -> None:
@@ -145,7 +154,9 @@ def exact_row(case: Case, result: Result) -> list[object]:
     ]
 
 
-def inject_row(case: Case, result: Result) -> list[object]:
+def inject_row(rig: Rig, case: Case, result: Result, pair_seconds: float) -> list[object]:
+    """Where noise hides the clock's answer, the job's allocations are counted at the loop's price."""
+
     def added(name: str) -> Figure:
         if case.is_loop:
             return result.added(name) * 1e9
@@ -153,7 +164,11 @@ def inject_row(case: Case, result: Result) -> list[object]:
 
     unit, limit = ("ns a pair", 4) if case.is_loop else ("%", 2)
     target = at_most(added(INJECT).median, limit)
-    return [f"{case.title}, {unit}", added(INJECT).signed(), target, added(NOTHING).signed()]
+    job_seconds = Figure(result.baselines[INJECT]).median * rig.scaled(case.count)
+    counted = 100 * result.allocations() * pair_seconds / job_seconds
+    by_count = "" if case.is_loop else f"{counted:+.1f}; {at_most(counted, limit)}"
+    by_clock = added(INJECT).signed(), target, added(NOTHING).signed()
+    return [f"{case.title}, {unit}", *by_clock, by_count]
 
 
 def run(rig: Rig) -> Iterator[Table]:
@@ -163,6 +178,7 @@ def run(rig: Rig) -> Iterator[Table]:
             measure_preloaded(own_rig, case, result)
         with Rig(rig.settings) as own_rig:
             measure_attached(own_rig, case, attached_tools(own_rig), result)
+    pair_seconds = results[LOOP].added(INJECT).median
     yield slowdowns(rig, results)
     yield Table(
         ["exact tracing", "÷ floor", f"÷ {WHOLE_FLOOR}", "bpftrace ÷ it"]
@@ -170,6 +186,6 @@ def run(rig: Rig) -> Iterator[Table]:
         [exact_row(case, result) for case, result in results.items()],
     )
     yield Table(
-        ["--inject", "added", "target", "added by nothing"],
-        [inject_row(case, result) for case, result in results.items()],
+        ["--inject", "added", "target", "added by nothing", "by its count of calls"],
+        [inject_row(rig, case, result, pair_seconds) for case, result in results.items()],
     )

@@ -9,7 +9,7 @@ from rig import Rig, Workload
 
 TITLE = "Level minimal"
 
-REPEATS = 5
+REPEATS = 40
 
 
 @dataclass
@@ -23,7 +23,7 @@ class Job:
     traced: list[float] = field(default_factory=list)
 
     def nanoseconds(self) -> float:
-        """The best of a few, since a difference of 2% is less than one run's noise."""
+        """The best of many short runs, since a difference of 2% is less than one run's noise."""
         line = f"{self.name} {self.count}"
         return min(self.workload.time_job(line) for _ in range(REPEATS)) / self.count * 1e9
 
@@ -36,12 +36,12 @@ class Job:
 
 def run(rig: Rig) -> Iterator[Table]:
     target, bystander = rig.c_workload(), rig.c_workload()
-    faults = rig.scaled(10_000)
+    faults = rig.scaled(2_000)
     jobs = [
-        Job("malloc and free in the target", target, "pairs", rig.scaled(3_000_000), target=1.02),
+        Job("malloc and free in the target", target, "pairs", rig.scaled(500_000), target=1.02),
         Job("page fault in the target", target, "faults", faults),
         Job("page fault in another process", bystander, "faults", faults),
-        Job("system call in another process", bystander, "syscalls", rig.scaled(200_000)),
+        Job("system call in another process", bystander, "syscalls", rig.scaled(25_000)),
     ]
     lost = 0
     for _ in range(rig.settings.rounds):
@@ -49,6 +49,8 @@ def run(rig: Rig) -> Iterator[Table]:
         for job in jobs:
             job.alone.append(job.nanoseconds())
         tracer = rig.tracer(target, level="minimal")
+        # Its first report reads symbols, on a core that may share its caches with the target's.
+        tracer.report()
         for job in jobs:
             job.traced.append(job.nanoseconds())
         report = tracer.report()

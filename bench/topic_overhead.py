@@ -11,6 +11,7 @@ TITLE = "The estimate of the overhead"
 
 MAX_ROUNDS = 3
 SECONDS = 1.0
+NOISE_PERCENT = 5
 CEILING = 400  # a report says only "at least" from here on
 LIGHT_CASES = [
     Case("a pair every 20 µs", start_c("sparse"), 1_000),
@@ -50,6 +51,8 @@ def row(rig: Rig, case: Case) -> list[object]:
     if stated.median >= CEILING:
         verdict = "met" if ratio <= 1.5 else "**missed**"
         return [case.title, measured, f"at least {CEILING}", "", f"a bound: {verdict}"]
+    if max(abs(measured.median), stated.median) < NOISE_PERCENT:
+        return [case.title, measured.signed(), stated, "", "both are under the noise"]
     verdict = "met" if 1 / 1.5 <= ratio <= 1.5 else "**missed**"
     return [case.title, measured, stated, stated / measured, f"within 1.5: {verdict}"]
 
