@@ -81,7 +81,7 @@ unit: $(UNIT_TESTS:%=%.run)
 
 $(UNIT_TESTS:%=%.run): %.run: %
 	@G_SLICE=always-malloc $< >$<.log 2>&1 || { cat $<.log; exit 1; }
-	@echo "$(<F):" $$(grep -E '^\[ +(PASSED|SKIPPED) +\] [0-9]|needs' $<.log)
+	@echo "$(<F):" $$(grep -E '^\[ +(PASSED|SKIPPED) +\] [0-9]|^this needs' $<.log)
 
 clean:
 	$(RM) -r $(BUILD)

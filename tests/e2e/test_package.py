@@ -55,7 +55,7 @@ class Package(TestCase):
         self.assertEqual(files_in(stage), set())
 
     def test_the_debian_package(self):
-        self.make("deb")
+        self.make("deb", "MAINTAINER=nmt-bpf tests <tests@nmt-bpf.example>")
         version = self.nmt_bpf("--version").stdout.split()[1]
         (package,) = BUILD.glob(f"nmt-bpf_{version}_*.deb")
         self.succeed("lintian", "--fail-on", "error,warning", package)
