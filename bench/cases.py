@@ -84,7 +84,15 @@ def start_javac(rig: Rig, env: Environment) -> Worker:
     subprocess.run(["javac", "-d", directory, *sources], check=True)
     # With one tier, the compiler's threads have settled by the time that jobs are timed.
     options = ["-XX:TieredStopAtLevel=1", "-Xms256m", "-Xmx256m", "-XX:+AlwaysPreTouch"]
-    command = ["java", *options, "-cp", directory, "Compile", directory, str(JAVA_CLASSES)]
+    command = [
+        "java",
+        *options,
+        "-cp",
+        str(directory),
+        "Compile",
+        str(directory),
+        str(JAVA_CLASSES),
+    ]
     process = rig.workload(command, "", env)
     worker = Worker(process, lambda count: [process.time_job("") for _ in range(count)])
     worker.job(rig.scaled(JAVA_WARM_UP_JOBS))

@@ -26,7 +26,7 @@ class Settings:
 
 
 def library(name: str) -> Path:
-    return Path("/usr/lib") / sysconfig.get_config_var("MULTIARCH") / name
+    return Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"), name)
 
 
 class Workload(Child):
@@ -88,7 +88,12 @@ class Rig(ExitStack):
         return tracer
 
     def floor(self, workload: Workload, link_kind: str, *more_functions: str) -> Child:
-        command = [self.program("floor"), link_kind, str(workload.pid), workload.allocator]
+        command = [
+            str(self.program("floor")),
+            link_kind,
+            str(workload.pid),
+            str(workload.allocator),
+        ]
         return self._attach(
             ["env", f"LD_PRELOAD={library(workload.allocator.name)}", *command, *more_functions]
         )

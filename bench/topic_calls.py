@@ -155,7 +155,7 @@ def exact_row(case: Case, result: Result) -> list[object]:
 
 
 def inject_row(rig: Rig, case: Case, result: Result, pair_seconds: float) -> list[object]:
-    """Where noise hides the clock's answer, the job's allocations are counted at the loop's price."""
+    """Where noise hides the clock's answer, a job's calls are counted at the loop's price."""
 
     def added(name: str) -> Figure:
         if case.is_loop:

@@ -36,7 +36,7 @@ def run(rig: Rig) -> Iterator[Table]:
     sites = rig.scaled(SITES)
     cpu = float(output_of(rig.program("record"), recording, str(sites), str(SNAPSHOTS)))
     size = recording.stat().st_size / MB
-    report = [rig.nmt_bpf, "report", recording]
+    report: list[str | Path] = [rig.nmt_bpf, "report", recording]
     as_json = len(output_of(*report, "--format", "json")) / MB
     yield Table(
         ["sites", "snapshots", "MB", "target", "one JSON report, MB", "CPU ms a snapshot"],

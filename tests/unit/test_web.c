@@ -109,7 +109,8 @@ static int send_to(const struct web *web, const char *text, size_t size)
     union web_address address;
     assert_true(web_address_parse(g_strchomp(g_strdelimit(authority, "/", ' ')), &address, NULL));
     int fd = socket(AF_INET, SOCK_STREAM, 0);
-    assert_true(fd >= 0 && connect(fd, &address.any, sizeof address) == 0);
+    g_assert_cmpint(fd, >=, 0);
+    assert_int_equal(connect(fd, &address.any, sizeof address), 0);
     send(fd, text, size, MSG_DONTWAIT);
     return fd;
 }
