@@ -80,7 +80,7 @@ $(UNIT_TESTS): %: %.o $(BUILD)/sanitized/libnmt.a
 unit: $(UNIT_TESTS:%=%.run)
 
 $(UNIT_TESTS:%=%.run): %.run: %
-	@G_SLICE=always-malloc $< >$<.log 2>&1 || { cat $<.log; exit 1; }
+	@G_SLICE=always-malloc timeout -v 300 $< >$<.log 2>&1 || { cat $<.log; exit 1; }
 	@echo "$(<F):" $$(grep -E '^\[ +(PASSED|SKIPPED) +\] [0-9]|^this needs' $<.log)
 
 clean:

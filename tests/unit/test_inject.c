@@ -1,9 +1,11 @@
 /* Injection into real processes, without the probes. The injector runs in a child, which can be
  * made to die before any one of the calls by which it acts on its target. */
+#include "inject/hold.h"
 #include "inject/injection.h"
 #include "inject/machine.h"
 #include "inject/waits.h"
 
+#include <poll.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -15,6 +17,7 @@
 #include <cmocka.h>
 
 #define PROGRAM BUILD_DIR "/tests/programs/inject/waiting"
+#define PATIENCE_MS 20000
 
 static int calls_to_live = -1;
 
@@ -45,6 +48,7 @@ struct waiting {
 static void expect_wait(const struct waiting *waiting)
 {
     char line[sizeof "waiting\n"] = "";
+    assert_int_equal(poll(&(struct pollfd){waiting->output, POLLIN, 0}, 1, PATIENCE_MS), 1);
     assert_int_equal(read(waiting->output, line, sizeof line - 1), sizeof line - 1);
     assert_string_equal(line, "waiting\n");
 }
@@ -183,6 +187,26 @@ static void test_a_lone_long_wait_fails_and_never_starts_over(G_GNUC_UNUSED void
     finish(&waiting);
 }
 
+static enum outcome keep_from_running(void *pid, G_GNUC_UNUSED GError **error)
+{
+    return kill(*(pid_t *)pid, SIGSTOP) ? OUTCOME_REFUSED : OUTCOME_DONE;
+}
+
+static void test_a_second_hold_does_not_revive_a_failed_wait(G_GNUC_UNUSED void **state)
+{
+    struct waiting waiting = start("long_epoll", NULL);
+    g_autoptr(Target) target = target_open(waiting.pid, NULL);
+    static const enum disturbance looks[] = {DISTURBS_TIMEOUT, DISTURBS_WORK};
+    for (size_t i = 0; i < G_N_ELEMENTS(looks); i++) {
+        struct waiter waiter = {.thread = waiting.pid, .disturbance = looks[i]};
+        assert_int_equal(hold_one(target, &waiter, keep_from_running, &waiting.pid, NULL),
+                         OUTCOME_DONE);
+    }
+    kill(waiting.pid, SIGCONT);
+    expect_wait(&waiting);
+    finish(&waiting);
+}
+
 static void test_a_stopped_process_stays_stopped(G_GNUC_UNUSED void **state)
 {
     struct waiting waiting = start("read", NULL);
@@ -251,6 +275,7 @@ int main(void)
         cmocka_unit_test(test_death_at_any_step_leaves_the_registers_whole),
         cmocka_unit_test(test_no_wait_ends_early),
         cmocka_unit_test(test_a_lone_long_wait_fails_and_never_starts_over),
+        cmocka_unit_test(test_a_second_hold_does_not_revive_a_failed_wait),
         cmocka_unit_test(test_a_stopped_process_stays_stopped),
         cmocka_unit_test(test_no_signal_is_lost),
         cmocka_unit_test(test_filters_that_allow_the_calls_are_no_obstacle),

@@ -68,8 +68,12 @@ static void hide_interruption(const struct waiter *waiter)
     struct thread_view view;
     if (!machine_view(waiter->thread, &view) || view.call.number < 0)
         return;
-    bool repeats = view.result == -EINTR && waits_may_repeat(view.call.number) &&
-                   waiter->disturbance != DISTURBS_TIMEOUT;
+    /* The next hold may come before the thread has run, and take the wait for a new one. */
+    if (view.result == -EINTR && waiter->disturbance == DISTURBS_TIMEOUT) {
+        machine_end_call(waiter->thread);
+        return;
+    }
+    bool repeats = view.result == -EINTR && waits_may_repeat(view.call.number);
     /* A sleep goes on through a call that the program never makes itself. */
     view.call.number = SYS_restart_syscall;
     repeats |= view.result == -ERESTART_RESTARTBLOCK && waiter->seccomp &&

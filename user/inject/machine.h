@@ -43,6 +43,8 @@ const struct machine *machine_get(void);
 
 bool machine_view(pid_t thread, struct thread_view *view);
 bool machine_set_result(pid_t thread, long result);
+/* Makes its result final: from now on the thread is seen as outside any system call. */
+bool machine_end_call(pid_t thread);
 
 /* A thread's registers, all of them. */
 struct saved_thread;

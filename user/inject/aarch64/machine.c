@@ -13,6 +13,11 @@ bool machine_view(pid_t thread, struct thread_view *view)
     g_assert_not_reached();
 }
 
+bool machine_end_call(pid_t thread)
+{
+    g_assert_not_reached();
+}
+
 bool machine_set_result(pid_t thread, long result)
 {
     g_assert_not_reached();

@@ -69,6 +69,11 @@ bool machine_set_result(pid_t thread, long result)
     return !ptrace(PTRACE_POKEUSER, thread, offsetof(struct user_regs_struct, rax), result);
 }
 
+bool machine_end_call(pid_t thread)
+{
+    return !ptrace(PTRACE_POKEUSER, thread, offsetof(struct user_regs_struct, orig_rax), -1L);
+}
+
 struct saved_thread *machine_save(pid_t thread, GError **error)
 {
     g_autofree struct saved_thread *saved = g_new0(struct saved_thread, 1);
