@@ -103,9 +103,10 @@ static void reads_the_version_tags_and_heap(void **state)
 static void refuses_a_library_that_is_not_at_its_place(void **state)
 {
     const struct jvm *jvm = *state;
+    assert_int_not_equal(vm_find_heap_variable(jvm->target, &jvm->library), 0);
     for (uint64_t error = 8; error < 1 << 30; error *= 2) {
         struct loaded_module shifted = {jvm->library.module, jvm->library.bias + error};
-        assert_null(vm_open(jvm->target, &shifted, jvm->vm->tag_names));
+        assert_int_equal(vm_find_heap_variable(jvm->target, &shifted), 0);
     }
 }
 

@@ -16,6 +16,7 @@ struct hotspot {
 
     GMutex starting;
     struct vm *vm; /* NULL until it has started */
+    uint64_t heap_variable;
     unsigned tries;
     int64_t next_try_us;
     char description[sizeof("HotSpot 4294967295")];
@@ -61,17 +62,36 @@ static const struct vm *known_vm(struct runtime *runtime)
     return g_atomic_pointer_get(&hotspot_of(runtime)->vm);
 }
 
-/* A try takes milliseconds, so a VM that never becomes readable is tried only now and then. */
+/* Reading the tables takes milliseconds, so a VM that never has any is tried only now and then. */
+static void note_failed_try(struct hotspot *hotspot)
+{
+    hotspot->heap_variable = 0;
+    if (++hotspot->tries >= EAGER_TRIES)
+        hotspot->next_try_us = g_get_monotonic_time() + G_USEC_PER_SEC;
+}
+
+/* Waiting for the heap costs one read and is no failed try: Java code runs soon after it is made.
+ */
+static void try_to_open(struct hotspot *hotspot)
+{
+    struct target *target = hotspot->target;
+    uint64_t heap = 0;
+    if (!hotspot->heap_variable)
+        hotspot->heap_variable = vm_find_heap_variable(target, &hotspot->library);
+    bool readable = hotspot->heap_variable &&
+                    target_read_memory(target, hotspot->heap_variable, &heap, sizeof(heap));
+    if (heap)
+        g_atomic_pointer_set(&hotspot->vm, vm_open(target, &hotspot->library, hotspot->tag_names));
+    if (!readable || (heap && !hotspot->vm))
+        note_failed_try(hotspot);
+}
+
 static const struct vm *started_vm(struct runtime *runtime)
 {
     struct hotspot *hotspot = hotspot_of(runtime);
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&hotspot->starting);
-    if (hotspot->vm || g_get_monotonic_time() < hotspot->next_try_us)
-        return hotspot->vm;
-    g_atomic_pointer_set(&hotspot->vm,
-                         vm_open(hotspot->target, &hotspot->library, hotspot->tag_names));
-    if (++hotspot->tries >= EAGER_TRIES)
-        hotspot->next_try_us = g_get_monotonic_time() + G_USEC_PER_SEC;
+    if (!hotspot->vm && g_get_monotonic_time() >= hotspot->next_try_us)
+        try_to_open(hotspot);
     return hotspot->vm;
 }
 

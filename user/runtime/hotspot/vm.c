@@ -146,19 +146,19 @@ bool vm_is_in(const struct module *module)
     return symbol.address;
 }
 
-/* Constructors fill the tables in, so they can be trusted only if read after the VM has started. */
-static GHashTable *read_once_started(const struct vm *vm)
+uint64_t vm_find_heap_variable(struct target *target, const struct loaded_module *library)
 {
-    g_autoptr(GHashTable) early = vmstructs_read(vm->target, &vm->library);
-    const uint64_t *heap = early ? g_hash_table_lookup(early, "Universe::_collectedHeap") : NULL;
-    return heap && vm_read(vm, *heap, 8) ? vmstructs_read(vm->target, &vm->library) : NULL;
+    g_autoptr(GHashTable) values = vmstructs_read(target, library);
+    const uint64_t *address =
+        values ? g_hash_table_lookup(values, "Universe::_collectedHeap") : NULL;
+    return address ? *address : 0;
 }
 
 struct vm *vm_open(struct target *target, const struct loaded_module *library,
                    const GPtrArray *tag_names)
 {
     struct vm vm = {.target = target, .library = *library, .tag_names = tag_names};
-    if (!(vm.values = read_once_started(&vm)))
+    if (!(vm.values = vmstructs_read(target, library)))
         return NULL;
     define_synonyms(&vm);
     vm.version = read_version(&vm);

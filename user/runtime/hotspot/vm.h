@@ -20,7 +20,13 @@ struct vm {
 
 bool vm_is_in(const struct module *module);
 
-/* NULL until the VM has made its heap, or if it does not describe itself. It borrows all three. */
+/* The address of the pointer that the VM sets when it has made its heap, or 0 if not yet known. */
+uint64_t vm_find_heap_variable(struct target *target, const struct loaded_module *library);
+
+/*
+ * Constructors fill the VM's tables in, so call this only once it has made its heap. NULL if it
+ * does not describe itself. It borrows all three.
+ */
 struct vm *vm_open(struct target *target, const struct loaded_module *library,
                    const GPtrArray *tag_names);
 void vm_free(struct vm *vm);
