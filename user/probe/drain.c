@@ -2,6 +2,7 @@
 
 #include "probe/private.h"
 
+#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
@@ -80,8 +81,13 @@ void drain_now(struct drain *drain)
 static void *run(void *data)
 {
     struct drain *drain = data;
-    /* It has little to do, but a busy target must not keep it from doing that. */
+    /*
+     * Copies of stacks can fill the ring within one time slice of a busy machine. This thread only
+     * moves bytes, and sleeps once the backlog is full, so it may run at the lowest real-time
+     * priority. Niceness is what counts in a cgroup that has no real-time budget.
+     */
     setpriority(PRIO_PROCESS, gettid(), DRAIN_NICENESS);
+    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
     int poller = ring_buffer__epoll_fd(drain->ring);
     for (;;) {
         struct epoll_event ready;
