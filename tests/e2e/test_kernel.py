@@ -10,6 +10,8 @@ from support import TestCase, guest_only, wait_until
 
 KERNEL = 0
 RAW_TRACEPOINT = "17"
+# Once memory cgroups are in use, each slab has a table of owners, which outlives its objects.
+OWNER_TABLES = {"memcg_alloc_slab_cgroups", "alloc_slab_obj_exts"}
 
 
 def raw_tracepoint_programs(tracer):
@@ -32,7 +34,9 @@ def object_size(cache):
 
 
 def sites(kernel, function, cache=None):
-    found = kernel.sites(function, "kernel")
+    found = [
+        site for site in kernel.sites(function, "kernel") if not OWNER_TABLES & {*site.functions}
+    ]
     ours = [site for site in found if site["thread"] in (None, "kernel_user")]
     return [site for site in ours if cache in (None, site["allocator"])]
 
