@@ -28,11 +28,13 @@ PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # Mitigations are slow to emulate; full preemption provokes races.
 KERNEL_ARGUMENTS = "console=ttyS1 quiet panic=-1 oops=panic mitigations=off preempt=full"
 EMULATORS = {
-    "amd64": "qemu-system-x86_64 -cpu Nehalem,+xsave,+xsaveopt,level=13"
+    # On threads of their own, processors may run a stale breakpoint in code that the kernel has
+    # just patched, as it does for every fentry program, and the guest panics.
+    "amd64": "qemu-system-x86_64 -accel tcg,thread=single -cpu Nehalem,+xsave,+xsaveopt,level=13"
     " -device isa-serial,chardev=command -device isa-serial,chardev=console"
     " -device isa-serial,chardev=status",
     # This processor signs return addresses, with a hash that is cheap to emulate.
-    "arm64": "qemu-system-aarch64 -machine virt -cpu max,pauth-impdef=on,sve=off,sme=off"
+    "arm64": "qemu-system-aarch64 -accel tcg -machine virt -cpu max,pauth-impdef=on,sve=off,sme=off"
     " -device pci-serial-4x,chardev1=command,chardev2=console,chardev3=status",
 }
 
@@ -90,7 +92,7 @@ def file_server(listener: socket.socket, work: Path) -> list[str]:
 def emulator(architecture: str, kernel: Path, work: Path) -> list[str]:
     return [
         *EMULATORS[architecture].split(),
-        *"-accel tcg -smp 2 -nic none -nodefaults -display none -no-reboot".split(),
+        *"-smp 2 -nic none -nodefaults -display none -no-reboot".split(),
         *("-object", f"memory-backend-memfd,id=ram,size={MEMORY},share=on"),
         *("-machine", "memory-backend=ram", "-m", MEMORY),
         *("-chardev", f"socket,id=files,path={work}/socket"),
