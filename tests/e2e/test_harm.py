@@ -4,7 +4,7 @@ import random
 import signal
 import time
 
-from support import NMT_BPF, TestCase, also_on_guests, proc, wait_until
+from support import NMT_BPF, TestCase, also_on_guests, proc, program, wait_until
 from support.environment import IN_GUEST
 
 
@@ -48,7 +48,8 @@ class Interruptions(TestCase):
 
     @also_on_guests
     def test_the_tracer_ends_at_random_moments(self):
-        target = self.start("workout")
+        # Its five busy threads would leave the tracer little of a guest's time.
+        target = self.start("/usr/bin/nice", program("workout"))
         began = time.monotonic()
         tracer = self.attach(target)
         start_up = time.monotonic() - began

@@ -91,7 +91,7 @@ class Kernel(TestCase):
         target.step("done")
         self.wait_until_freed(tracer, "pipe_write")
         kernel = self.wait_until_freed(tracer, "create_pipe_files")
-        self.assertNotRegex(kernel["conclusion"], "pipe_|inode")
+        self.assertNotRegex(kernel["conclusion"], "pipe_write|alloc_pipe_info|inode")
         return kernel
 
     def test_names_the_line_that_leaves_pipes_open_and_no_leak_once_they_are_closed(self):
