@@ -2,7 +2,7 @@
 
 from platform import machine
 
-from support import TestCase, also_on_guests, not_on_guests
+from support import ROOMY_RING, TestCase, also_on_guests, not_on_guests
 
 
 class CountingCases:
@@ -11,11 +11,11 @@ class CountingCases:
     suffix = ""  # of the programs' names, such as "-musl"
     env = {}
 
-    def begin(self, *arguments, name="counting"):
+    def begin(self, *arguments, name="counting", options=()):
         # With one arena, glibc passes addresses from thread to thread.
         env = {"MALLOC_ARENA_MAX": 1} if arguments == ("many_threads",) else {}
         self.target = self.start(name + self.suffix, *arguments, env=env | self.env)
-        self.tracer = self.attach(self.target)
+        self.tracer = self.attach(self.target, *options)
 
     def advance(self, checkpoint):
         self.facts = self.target.step(checkpoint)
@@ -122,7 +122,7 @@ class CountingCases:
 
     @not_on_guests
     def test_fifty_thousand_stacks_stay_apart(self):
-        self.begin(name="many_stacks")
+        self.begin(name="many_stacks", options=[ROOMY_RING])
         process = self.advance("done")
         leak = process.site("big_leak")
         self.assertEqual((leak.live, leak.functions[:2]), ((30000001, 1), ["big_leak", "main"]))

@@ -46,13 +46,15 @@ def layout(text, heading):
 
 @on_every_jdk(globals())
 class Categories:
-    def assert_close(self, ours, theirs, names=None, stacks=False):
+    def assert_close(self, ours, theirs, names=None, stacks=False, slack=0):
         large = {name for name in theirs if theirs[name]["reserved"] > 512 << 10}
         for name in names or large - NOT_COMPARED:
             for key in ("reserved", "committed")[: 2 if stacks or name != "Thread" else 1]:
                 with self.subTest(category=name, figure=key):
                     expected = theirs[name][key]
-                    self.assertAlmostEqual(ours[name][key], expected, delta=expected * 0.03)
+                    self.assertAlmostEqual(
+                        ours[name][key], expected, delta=max(expected * 0.03, slack)
+                    )
 
     def from_start(self, *options):
         target, tracer = self.launch(self.leaks(*STEADY, *options))
@@ -81,7 +83,9 @@ class Categories:
         # The first JVM had started a thread for jcmd.
         self.run_command(self.jdk / "bin/jcmd", target.pid, "VM.version")
         large = {name for name in theirs if theirs[name]["reserved"] > 512 << 10}
-        self.assert_close(figures(tracer.process()), ours, large - NOT_COMPARED, stacks=True)
+        # Two runs need not take the same number of blocks of monitors, of about 32 KB each.
+        second = figures(tracer.process())
+        self.assert_close(second, ours, large - NOT_COMPARED, stacks=True, slack=72 << 10)
 
     def test_parallel_agrees_with_nmt(self):
         self.check_against_nmt("Parallel")

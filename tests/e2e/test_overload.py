@@ -49,6 +49,16 @@ class Overload(TestCase):
         tracer.stop()
         self.assertRegex(tracer.output.text, r"[1-9][\d,]* events (were )?lost")
 
+    def test_stacks_that_found_no_room_are_marked_with_the_remedy(self):
+        target = self.start("many_stacks")
+        tracer = self.attach(target, "--ring-size", "256k", format="text")
+        self.step_while_stopped(target, tracer)
+        tracer.stop()
+        text = " ".join(tracer.output.text.split())
+        self.assertIn(
+            "may be incomplete. A larger --ring-size would keep more of them whole.", text
+        )
+
     def test_a_short_stop_loses_nothing(self):
         target = self.start("leak")
         tracer = self.attach(target)

@@ -2,7 +2,7 @@
 
 import re
 
-from support import TestCase
+from support import ROOMY_RING, TestCase
 
 SQL = """CREATE TABLE t(id INTEGER PRIMARY KEY, name TEXT);
 WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 20000)
@@ -21,7 +21,7 @@ class StockPrograms(TestCase):
         expected = int(re.search(r"usage: ([\d,]+) allocs", truth.stderr)[1].replace(",", ""))
         self.assertGreater(expected, 50000)
 
-        tracer = self.trace("--", *command, env=env)
+        tracer = self.trace(ROOMY_RING, "--", *command, env=env)
         process = tracer.last_report().process()
         self.assertEqual(tracer.child.stdout.text, truth.stdout)
         counted = process.total()[1]

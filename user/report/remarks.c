@@ -46,6 +46,8 @@ static void add_stacks(GString *text, const struct process_snapshot *process)
                                units_count_of(all, "stack").text);
     else if (all)
         g_string_append(text, " All stacks complete.");
+    if (cut && process->statistics.stacks_dropped)
+        g_string_append(text, " A larger --ring-size would keep more of them whole.");
 }
 
 char *remark_on_quality(const struct process_snapshot *process)

@@ -13,6 +13,8 @@ from .target import Target
 from .tracer import Tracer
 
 T = TypeVar("T")
+# For bursts of new stacks that must all stay whole while other tests keep the machine busy.
+ROOMY_RING = "--ring-size=64m"
 
 
 def also_on_guests(test: T) -> T:

@@ -7,8 +7,9 @@ import subprocess
 from pathlib import Path
 from typing import Any, Callable
 
-from .case import TestCase
+from .case import ROOMY_RING, TestCase
 from .environment import program
+from .tracer import Tracer
 
 PROGRAMS = program("jvm")
 DEBIAN_ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[os.uname().machine]
@@ -39,6 +40,9 @@ def parse_nmt(text: str) -> dict[str, dict[str, int]]:
 class JavaTestCase(TestCase):
     jdk = DEBIAN_JDK
     version = 17
+
+    def trace(self, *arguments: object, **options: Any) -> Tracer:
+        return super().trace(ROOMY_RING, *arguments, **options)
 
     def java(self, *arguments: object) -> list[Any]:
         """A command line. The VM's own messages stay out of the way of the checkpoints."""
