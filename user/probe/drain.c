@@ -83,11 +83,11 @@ static void *run(void *data)
     struct drain *drain = data;
     /*
      * Copies of stacks can fill the ring within one time slice of a busy machine. This thread only
-     * moves bytes, and sleeps once the backlog is full, so it may run at the lowest real-time
-     * priority. Niceness is what counts in a cgroup that has no real-time budget.
+     * moves bytes, and sleeps once the backlog is full, so it may run in real time, just above
+     * the booking thread in a hurry. Niceness is what counts in a cgroup with no real-time budget.
      */
     setpriority(PRIO_PROCESS, gettid(), DRAIN_NICENESS);
-    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
+    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 2});
     int poller = ring_buffer__epoll_fd(drain->ring);
     for (;;) {
         struct epoll_event ready;

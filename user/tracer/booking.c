@@ -4,6 +4,7 @@
 #include "probe/samples.h"
 #include "tracer/bookkeeper.h"
 #include "tracer/event_log.h"
+#include "tracer/hurry.h"
 
 #include <sys/resource.h>
 #include <unistd.h>
@@ -39,6 +40,7 @@ struct booking {
     struct shared_state *shared;
     struct drain *drain;
     GAsyncQueue *jobs;
+    struct hurry hurry;
     GThread *thread;
     uint64_t losses;
     struct seat seats[MAX_PROCESSES];
@@ -216,6 +218,8 @@ static void enter_batch(struct booking *booking, const struct batch *batch)
     for (const char *place = batch->bytes; place < batch->bytes + batch->size;) {
         const struct event_header *event = (const void *)(place + sizeof(uint64_t));
         place += sizeof(uint64_t) + ((*(const uint64_t *)place + 7) & ~7UL);
+        if (event->kind == EVENT_SITE && ((const struct site_event *)event)->copy_size)
+            hurry_ask(&booking->hurry, (int64_t)batch->time_ms * 1000);
         if (is_kernel_event(event)) {
             enter_kernel(booking, event);
             continue;
@@ -262,6 +266,7 @@ static void do_job(struct booking *booking, const struct job *job)
         break;
     case JOB_OPEN:
         open_books(booking, job->slot, job->data);
+        hurry_ask(&booking->hurry, g_get_monotonic_time());
         break;
     case JOB_LOAD_CODE:
         code_tracker_reload(&keeper->code);
@@ -286,7 +291,10 @@ static void *work(void *data)
         g_autofree struct job *job = g_async_queue_pop(booking->jobs);
         if (job->kind == JOB_STOP)
             return NULL;
+        int64_t began = g_get_monotonic_time();
         do_job(booking, job);
+        if (hurry_account(&booking->hurry, began, g_get_monotonic_time()))
+            hurry_apply(&booking->hurry);
     }
 }
 
