@@ -60,8 +60,8 @@ static void rig_close(struct rig *rig)
     category_rules_free(rig->rules);
 }
 
-/* Allocates widgets for SECONDS, of which the cache keeps that percentage. */
-static const struct site *run(struct rig *rig, unsigned kept_percent, bool loses_frees)
+/* Allocates widgets for SECONDS, of which the cache holds at most so many seconds' worth. */
+static const struct site *run(struct rig *rig, uint64_t kept_seconds, bool loses_frees)
 {
     for (uint64_t second = 1; second <= SECONDS; second++) {
         struct kernel_event event = {
@@ -77,7 +77,7 @@ static const struct site *run(struct rig *rig, unsigned kept_percent, bool loses
         rig->state.nobody.lost_calls += loses_frees;
         rig->state.nobody.last_loss = rig->state.nobody.lost_calls;
         kernel_books_flush(rig->books, rig->now_ms += 1000, rig->state.nobody.lost_calls);
-        write_slabinfo(OLDER_OBJECTS + second * rig->per_second * kept_percent / 100);
+        write_slabinfo(OLDER_OBJECTS + MIN(second, kept_seconds) * rig->per_second);
         g_clear_pointer(&rig->kernel, process_snapshot_unref);
         rig->kernel = kernel_observer_take(rig->observer, rig->symbolizer, rig->now_ms);
     }
@@ -89,7 +89,7 @@ static void test_growth_that_the_cache_confirms_is_a_leak(G_GNUC_UNUSED void **s
 {
     struct rig rig;
     rig_open(&rig, false, true);
-    const struct site *site = run(&rig, 100, false);
+    const struct site *site = run(&rig, SECONDS, false);
     assert_int_equal(site->verdict, VERDICT_GROWING);
     assert_int_equal(site->live_bytes, SECONDS * rig.per_second * OBJECT_SIZE);
     assert_false(site->estimated);
@@ -112,11 +112,22 @@ static void test_growth_that_it_does_not_is_in_doubt(G_GNUC_UNUSED void **state)
     }
 }
 
+static void test_a_backlog_that_has_stopped_growing_is_no_leak(G_GNUC_UNUSED void **state)
+{
+    for (uint64_t backlog = 1; backlog <= SECONDS * 3 / 4; backlog++) {
+        struct rig rig;
+        rig_open(&rig, false, false);
+        assert_int_equal(run(&rig, backlog, false)->verdict, VERDICT_UNKNOWN);
+        assert_null(strstr(rig.kernel->conclusion, "leak"));
+        rig_close(&rig);
+    }
+}
+
 static void test_lost_frees_are_no_leak(G_GNUC_UNUSED void **state)
 {
     struct rig rig;
     rig_open(&rig, false, true);
-    assert_int_equal(run(&rig, 100, true)->verdict, VERDICT_UNKNOWN);
+    assert_int_equal(run(&rig, SECONDS, true)->verdict, VERDICT_UNKNOWN);
     assert_int_equal(rig.kernel->statistics.lost_events, SECONDS);
     rig_close(&rig);
 }
@@ -125,7 +136,7 @@ static void test_a_machines_caches_are_the_kernels_totals(G_GNUC_UNUSED void **s
 {
     struct rig rig;
     rig_open(&rig, true, true);
-    uint64_t traced = run(&rig, 100, false)->live_bytes;
+    uint64_t traced = run(&rig, SECONDS, false)->live_bytes;
     const struct category *widgets = process_snapshot_category(rig.kernel, "widget");
     assert_int_equal(widgets->usage.committed, traced + (uint64_t)OLDER_OBJECTS * OBJECT_SIZE);
     assert_int_equal(widgets->malloc_bytes, traced);
@@ -189,6 +200,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(test_growth_that_the_cache_confirms_is_a_leak),
         TEST(test_growth_that_it_does_not_is_in_doubt),
+        TEST(test_a_backlog_that_has_stopped_growing_is_no_leak),
         TEST(test_lost_frees_are_no_leak),
         TEST(test_a_machines_caches_are_the_kernels_totals),
         TEST(test_what_a_stack_says),

@@ -1,5 +1,6 @@
 #include "analysis/history.h"
 
+#include "analysis/categories.h"
 #include "analysis/conclusion.h"
 #include "analysis/rank.h"
 #include "base/units.h"
@@ -20,6 +21,7 @@ struct track {
 struct history {
     struct calendar calendar;
     GHashTable *sites;      /* from an id to its track, once it has had something live */
+    GHashTable *confirmed;  /* the same for a kernel site's bytes that were not in doubt */
     GHashTable *categories; /* from a name to its track */
     struct track rss;
     struct series unknown_frees;
@@ -29,6 +31,7 @@ struct history *history_new(void)
 {
     struct history *history = g_new0(struct history, 1);
     history->sites = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    history->confirmed = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     history->categories = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return history;
 }
@@ -36,13 +39,17 @@ struct history *history_new(void)
 void history_free(struct history *history)
 {
     g_hash_table_unref(history->sites);
+    g_hash_table_unref(history->confirmed);
     g_hash_table_unref(history->categories);
     g_free(history);
 }
 
-static struct track *track_of_site(const struct history *history, const struct site *site)
+static struct track *track_of_site(GHashTable *tracks, const struct site *site)
 {
-    return g_hash_table_lookup(history->sites, GUINT_TO_POINTER(site->id));
+    struct track *track = g_hash_table_lookup(tracks, GUINT_TO_POINTER(site->id));
+    if (!track && site->live_bytes)
+        g_hash_table_insert(tracks, GUINT_TO_POINTER(site->id), track = g_new0(struct track, 1));
+    return track;
 }
 
 /* Notes the next value, and returns the change in resident bytes. */
@@ -67,15 +74,16 @@ static void record_sites(struct history *history, GArray *sites)
 {
     for (guint i = 0; i < sites->len; i++) {
         struct site *site = &g_array_index(sites, struct site, i);
-        struct track *track = track_of_site(history, site);
-        if (!track && site->live_bytes)
-            g_hash_table_insert(history->sites, GUINT_TO_POINTER(site->id),
-                                track = g_new0(struct track, 1));
+        struct track *track = track_of_site(history->sites, site);
         if (track)
             site->resident_change =
                 track_update(history, track, site->live_bytes, site->usage.resident);
+        if (track && site->kind == SITE_KERNEL)
+            track_of_site(history->confirmed, site)->next =
+                (double)minus_or_zero(site->live_bytes, site->doubtful_bytes);
     }
     g_hash_table_foreach(history->sites, track_record, &history->calendar);
+    g_hash_table_foreach(history->confirmed, track_record, &history->calendar);
 }
 
 /* Memory that turns out to be heap has not changed, so it stays on its first track. */
@@ -143,7 +151,7 @@ static void excuse_turnover(const struct history *history, struct process_snapsh
         struct site *site = &g_array_index(process->sites, struct site, i);
         if (site->verdict != VERDICT_GROWING || site->kind != SITE_MALLOC || site->pooled)
             continue;
-        const struct track *track = track_of_site(history, site);
+        const struct track *track = track_of_site(history->sites, site);
         double fall = -pace_of(history, &untraced->series, track->window);
         double frees = pace_of(history, &history->unknown_frees, track->window);
         double rise = pace_of(history, &track->series, track->window) / (double)site->live_bytes;
@@ -168,15 +176,28 @@ static void excuse_turnover(const struct history *history, struct process_snapsh
             process, "%s rises only as fast as older blocks are freed, which is turnover.", name);
 }
 
+/* Objects that wait to be freed in bulk enlarge their cache once. That would vouch for as many
+ * bytes of a site's rise for ever, so the part that the cache confirms must be growing too. */
+static bool is_confirmed(const struct history *history, const struct site *site)
+{
+    struct site sure = *site;
+    sure.doubtful_bytes = 0;
+    const struct series *series = &track_of_site(history->confirmed, site)->series;
+    return trend_of_site(&history->calendar, series, &sure).verdict == VERDICT_GROWING;
+}
+
 static void judge_sites(struct history *history, struct process_snapshot *process)
 {
     static const struct series never_live;
     for (guint i = 0; i < process->sites->len; i++) {
         struct site *site = &g_array_index(process->sites, struct site, i);
-        struct track *track = track_of_site(history, site);
+        struct track *track = track_of_site(history->sites, site);
         struct trend trend = {VERDICT_UNKNOWN, 0, 0};
         if (!site_is_frozen(process, site))
             trend = trend_of_site(&history->calendar, track ? &track->series : &never_live, site);
+        if (trend.verdict == VERDICT_GROWING && site->kind == SITE_KERNEL &&
+            !is_confirmed(history, site))
+            trend = (struct trend){VERDICT_UNKNOWN, 0, 0};
         site->verdict = trend.verdict;
         site->growth_bytes_per_second = trend.rate;
         if (track)
