@@ -33,6 +33,8 @@ done </kept
 ip link set lo up
 # Tests reserve more memory than the guest has.
 echo 1 >/new/proc/sys/vm/overcommit_memory
+# Or khugepaged would fill holes, and change the RSS of a program that waits to be measured.
+echo 0 >/new/sys/kernel/mm/transparent_hugepage/khugepaged/max_ptes_none
 
 mkdir /new/run/guest
 cp /bin/busybox /command /new/run/guest
