@@ -2,6 +2,7 @@
 
 import os
 import statistics
+import sys
 import time
 import unittest
 
@@ -34,11 +35,14 @@ class Load(TestCase):
         process = tracer.last_report().process()
         # The first quarter is left for warming up.
         early, late = statistics.median(readings[25:50]), statistics.median(readings[75:])
-        print(f"{process['statistics']['events']} events, {process['lost_events']} lost")
-        print(f"tracer's RSS: {early} KB early, {late} KB late, {max(readings)} KB at most")
+        print(
+            f"{process['statistics']['events']} events, {process['lost_events']} lost;",
+            f"tracer's RSS: {early} KB early, {late} KB late, {max(readings)} KB at most",
+            file=sys.__stderr__,
+        )
         self.assertLess(late, early * 1.05)
         self.assertLess(process.live()[1], 200, "the workout itself holds few blocks")
 
 
 if __name__ == "__main__":
-    unittest.main(verbosity=2)
+    unittest.main(verbosity=2, buffer=True)
