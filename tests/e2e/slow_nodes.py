@@ -38,7 +38,7 @@ class Nodes(TestCase):
         (units / "service.d").mkdir()
         (units / "service.d/alone.conf").write_text(
             "[Unit]\nDefaultDependencies=no\n"
-            f"[Service]\nExecSearchPath={BUILD}:{BUILD}/tests/programs\n"
+            f"[Service]\nExecSearchPath={BUILD}:/usr/bin:/bin\n"
             "StandardOutput=append:/run/units.log\nStandardError=inherit\n"
         )
         (units / "crowd.service").write_text(
