@@ -36,6 +36,7 @@ class InjectEstimates(InjectCase):
             # The variance of the estimate is at most the bytes times the rate.
             self.assertAlmostEqual(site["live_bytes"], 40e6, delta=5 * (40e6 * (512 << 10)) ** 0.5)
         self.assertLess(process["statistics"]["events"], 1500)
+        self.assertIn("slowdown leaves out the sampler", " ".join(process["notes"]))
         self.assertEqual(proc.breakpoints(target.pid), [])
 
     def test_a_finer_rate_after_a_coarser_one(self):

@@ -130,6 +130,8 @@ static enum outcome advance(struct injecting *injecting, GError **error)
     if (attachment_update(process->attachment, process->image, error) &&
         injection_route(injecting->injection, TO_SAMPLER, &changed, error)) {
         injecting->stage = STAGE_SAMPLING;
+        image_note(process->image, "The stated slowdown leaves out the sampler, which adds a few "
+                                   "nanoseconds to every allocation and free.");
         return OUTCOME_DONE;
     }
     if (changed)
