@@ -3,11 +3,6 @@
 
 #include "snapshot/snapshot.h"
 
-static inline uint64_t minus_or_zero(uint64_t a, uint64_t b)
-{
-    return a > b ? a - b : 0;
-}
-
 static inline void usage_add(struct usage *sum, const struct usage *more)
 {
     sum->reserved += more->reserved;

@@ -40,8 +40,7 @@ static void say_forecast(struct draft *draft, double rate)
     const struct process_snapshot *process = draft->process;
     /* A leak that is filling free heap shows in RSS only once that is used up. */
     rate = MAX(rate, draft->findings->rss.rate);
-    double room =
-        (double)(process->memory_limit - MIN(process->memory_charged, process->memory_limit));
+    double room = (double)minus_or_zero(process->memory_limit, process->memory_charged);
     if (process->memory_limit && !process->exited && room < rate * FORECAST_SECONDS)
         say(draft, "; at this rate its cgroup reaches the limit of %s in about %s",
             units_size(process->memory_limit, 0).text, units_time(room / rate).text);

@@ -1,6 +1,5 @@
 #include "analysis/history.h"
 
-#include "analysis/categories.h"
 #include "analysis/conclusion.h"
 #include "analysis/rank.h"
 #include "base/units.h"

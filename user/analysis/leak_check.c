@@ -37,7 +37,7 @@ static void add_process(struct tally *tally, const struct process_snapshot *proc
             tally->suppressed += site->live_bytes;
             continue;
         }
-        uint64_t sure = site->live_bytes - MIN(site->doubtful_bytes, site->live_bytes);
+        uint64_t sure = minus_or_zero(site->live_bytes, site->doubtful_bytes);
         tally->leaked += sure;
         tally->doubtful += site->live_bytes - sure;
         if (sure > tally->worst_bytes) {

@@ -41,3 +41,8 @@ struct figure units_count(uint64_t count);
 struct figure units_count_of(uint64_t count, const char *noun);
 
 const char *units_scale_name(uint64_t scale);
+
+static inline uint64_t minus_or_zero(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : 0;
+}

@@ -5,6 +5,7 @@
 #include "analysis/categories.h"
 #include "base/sampling.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "report/remarks.h"
 
 #include <inttypes.h>
@@ -64,10 +65,8 @@ static void write_residency(const struct nmt_page *page, struct usage now, struc
 static struct usage mapped_part(const struct category *category)
 {
     return (struct usage){
-        .reserved =
-            category->usage.reserved - MIN(category->malloc_bytes, category->usage.reserved),
-        .committed =
-            category->usage.committed - MIN(category->malloc_bytes, category->usage.committed),
+        .reserved = minus_or_zero(category->usage.reserved, category->malloc_bytes),
+        .committed = minus_or_zero(category->usage.committed, category->malloc_bytes),
     };
 }
 

@@ -2,6 +2,7 @@
 
 #include "analysis/categories.h"
 #include "base/sampling.h"
+#include "base/units.h"
 
 static unsigned age_bucket(uint64_t age_ms)
 {

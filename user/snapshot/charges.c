@@ -2,6 +2,7 @@
 
 #include "analysis/categories.h"
 #include "base/sampling.h"
+#include "base/units.h"
 #include "snapshot/heap_tally.h"
 
 /* What one entry of the second level of page tables covers. */

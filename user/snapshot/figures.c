@@ -1,6 +1,7 @@
 #include "snapshot/figures.h"
 
 #include "analysis/categories.h"
+#include "base/units.h"
 
 #include <math.h>
 

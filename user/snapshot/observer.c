@@ -1,6 +1,7 @@
 #include "snapshot/observer.h"
 
 #include "analysis/categories.h"
+#include "base/units.h"
 #include "runtime/runtime.h"
 #include "snapshot/notes.h"
 #include "snapshot/pacer.h"

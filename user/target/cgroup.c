@@ -1,5 +1,6 @@
 #include "target/cgroup.h"
 
+#include "base/units.h"
 #include "target/container.h"
 #include "target/files.h"
 
@@ -282,7 +283,7 @@ static void consider_limit(const struct cgroup *cgroup, const char *directory,
     g_autofree char *stat = read_file(cgroup, directory, "memory.stat");
     uint64_t files =
         number_after(stat, version->active_files) + number_after(stat, version->inactive_files);
-    uint64_t charged = MIN(usage - MIN(files, usage), limit);
+    uint64_t charged = MIN(minus_or_zero(usage, files), limit);
     if (!memory->limit || limit - charged < memory->limit - memory->charged) {
         memory->limit = limit;
         memory->charged = charged;
@@ -317,7 +318,7 @@ bool cgroup_read_account(const struct cgroup *cgroup, struct cgroup_account *acc
     *account = (struct cgroup_account){
         .total = g_ascii_strtoull(usage, NULL, 10),
         .anonymous = number_after(stat, version->anonymous),
-        .page_cache = files - MIN(shared, files),
+        .page_cache = minus_or_zero(files, shared),
         .shared = shared,
         .kernel = version->files.kernel ? read_number(cgroup, directory, version->files.kernel)
                                         : number_after(stat, "kernel") + number_after(stat, "sock"),

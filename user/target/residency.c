@@ -1,5 +1,7 @@
 #include "target/residency.h"
 
+#include "base/units.h"
+
 #include <fcntl.h>
 #include <linux/kernel-page-flags.h>
 #include <sys/ioctl.h>
@@ -89,7 +91,7 @@ static uint64_t runs_bytes_below(struct runs *runs, uint64_t address)
 {
     const struct run *run = runs_find(runs, address);
     if (run)
-        return run->before + (address > run->start ? address - run->start : 0);
+        return run->before + minus_or_zero(address, run->start);
     if (!runs->array->len)
         return 0;
     run = &g_array_index(runs->array, struct run, runs->array->len - 1);

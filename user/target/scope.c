@@ -1,6 +1,7 @@
 #include "target/scope.h"
 
 #include "base/error.h"
+#include "base/units.h"
 #include "target/cgroup.h"
 #include "target/cgroup_tree.h"
 #include "target/container.h"
@@ -161,7 +162,7 @@ static void look_at(struct scope *scope, pid_t pid, uint64_t uptime_ms)
     }
     entry->identified &= g_str_equal(entry->member.sighting.name, sighting.name);
     entry->member.sighting = sighting;
-    entry->member.age_ms = uptime_ms - MIN(sighting.start_ms, uptime_ms);
+    entry->member.age_ms = minus_or_zero(uptime_ms, sighting.start_ms);
     entry->listed_at = scope->scans;
     if (qualifies(scope, entry))
         entry->member_at = scope->scans;

@@ -1,5 +1,7 @@
 #include "tracer/portrait.h"
 
+#include "base/units.h"
+
 #include <inttypes.h>
 
 static struct process_snapshot *observe(const struct subject *subject, bool fresh)
@@ -54,7 +56,7 @@ static void add_statistics(const struct subject *subject, struct process_snapsho
     statistics->stacks_missed = counters.stacks_missed;
     statistics->stacks_dropped = subject->stacks_dropped - image->dropped_at_start;
     statistics->stacks_walked =
-        counters.stacks - MIN(counters.stacks, counters.stacks_missed + statistics->stacks_dropped);
+        minus_or_zero(counters.stacks, counters.stacks_missed + statistics->stacks_dropped);
     statistics->rules = counters.rules;
     process->overhead_percent = subject->overhead_percent;
 }

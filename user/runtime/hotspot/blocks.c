@@ -2,6 +2,7 @@
 
 #include "analysis/categories.h"
 #include "base/sampling.h"
+#include "base/units.h"
 #include "runtime/hotspot/names.h"
 #include "runtime/hotspot/sites.h"
 
