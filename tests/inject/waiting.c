@@ -87,6 +87,12 @@ static void in_short_epoll(void)
     wait_in_epoll(200);
 }
 
+/* It wakes only twice while the loader looks for a good moment. */
+static void in_slow_epoll(void)
+{
+    wait_in_epoll(700);
+}
+
 /* As an event loop does, whose timers would be late if the wait started over. */
 static void in_long_epoll(void)
 {
@@ -235,6 +241,7 @@ int main(int argc, char **argv)
         {"suspend", in_suspend},
         {"epoll", in_epoll},
         {"short_epoll", in_short_epoll},
+        {"slow_epoll", in_slow_epoll},
         {"long_epoll", in_long_epoll},
         {"registers", in_registers},
         {"write", in_write},

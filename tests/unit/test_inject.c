@@ -179,6 +179,16 @@ static void test_no_wait_ends_early(G_GNUC_UNUSED void **state)
     }
 }
 
+static void test_a_slow_loop_is_caught_as_it_wakes_at_any_phase(G_GNUC_UNUSED void **state)
+{
+    for (gulong delay_ms = 0; delay_ms < 700; delay_ms += 140) {
+        struct waiting waiting = start("slow_epoll", NULL);
+        g_usleep(delay_ms * 1000);
+        assert_injects(&waiting);
+        finish(&waiting);
+    }
+}
+
 static void test_a_lone_long_wait_fails_and_never_starts_over(G_GNUC_UNUSED void **state)
 {
     struct waiting waiting = start("long_epoll", NULL);
@@ -274,6 +284,7 @@ int main(void)
         cmocka_unit_test(test_death_at_any_step_leaves_a_sleep_going),
         cmocka_unit_test(test_death_at_any_step_leaves_the_registers_whole),
         cmocka_unit_test(test_no_wait_ends_early),
+        cmocka_unit_test(test_a_slow_loop_is_caught_as_it_wakes_at_any_phase),
         cmocka_unit_test(test_a_lone_long_wait_fails_and_never_starts_over),
         cmocka_unit_test(test_a_second_hold_does_not_revive_a_failed_wait),
         cmocka_unit_test(test_a_stopped_process_stays_stopped),

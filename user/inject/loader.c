@@ -205,6 +205,8 @@ bool loader_load(const struct payload *payload, const struct linkage *linkage,
             return true;
         if (outcome == OUTCOME_REFUSED || waited > PATIENCE_US || target_has_exited(target))
             return fail(error, "%s", cause->message);
-        g_usleep(RETRY_US + waited / 4);
+        /* The survey of a timed wait is pause enough, and in any other we could miss its end. */
+        if (waiter || !choose(waiters, DISTURBS_TIMEOUT, attempt))
+            g_usleep(RETRY_US + waited / 4);
     }
 }
