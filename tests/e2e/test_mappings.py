@@ -86,3 +86,14 @@ class Mappings(TestCase):
         self.assertNotIn("kernel", kinds[kinds.index("native") :])
         self.assertIn("main", site.functions)
         self.assertTrue(site["stack_complete"])
+
+    def test_a_signal_handlers_mapping_is_not_put_down_to_what_it_interrupted(self):
+        target = self.start("interrupted")
+        tracer = self.attach(target)
+        target.step("done")
+        process = tracer.process()
+        for size, interrupted in (196608, "malloc"), (327680, "pthread_create"):
+            with self.subTest(interrupted):
+                site = process.site_of_size(size, "mmap")
+                self.assertEqual((site["category"], site["resident_bytes"]), ("interrupted", size))
+                self.assertRegex(" ".join(map(str, site.functions)), f"handler .*{interrupted}")

@@ -67,6 +67,19 @@ static struct backtrace *start_at_caller(struct backtrace *backtrace, const GPtr
     return shorter;
 }
 
+/* The code that a signal interrupted did not ask for its handler's memory. */
+static struct backtrace *cut_at_signal(struct backtrace *backtrace, const struct stack *stack)
+{
+    for (uint32_t i = 0; stack && i < stack->depth; i++) {
+        const struct location *location = &stack->locations[i];
+        for (uint32_t depth = 0; location->signal_return && depth < backtrace->depth; depth++) {
+            if (backtrace->frames[depth]->address == location->address)
+                return backtrace_new(backtrace->frames, depth, backtrace->complete);
+        }
+    }
+    return backtrace_ref(backtrace);
+}
+
 static bool passes_allocator(const struct backtrace *backtrace, const GPtrArray *allocators)
 {
     for (guint i = 0; allocators && i < allocators->len; i++) {
@@ -103,19 +116,23 @@ static struct origin make_origin(const struct site_key *key, struct backtrace *b
     g_autofree char *thread_name = g_strndup(key->thread_name, sizeof key->thread_name);
     struct rule_subject subject = {key->kind, backtrace, key->tid ? thread_name : NULL, NULL};
     const char *by_user = category_rules_match(rules, RULES_USER, &subject);
+    struct backtrace *callers = cut_at_signal(backtrace, key->stack);
+    subject.backtrace = callers;
     const char *built_in = category_rules_match(rules, RULES_BUILT_IN, &subject);
 
-    const char *category = by_user ? by_user : ask_runtimes(observation->runtimes, key, backtrace);
+    const char *category = by_user ? by_user : ask_runtimes(observation->runtimes, key, callers);
     category = category ? category : built_in;
-    category = category ? category : category_rules_requester(rules, backtrace);
-    return (struct origin){
+    category = category ? category : category_rules_requester(rules, callers);
+    struct origin origin = {
         .backtrace = backtrace,
         .category = category ? category : CATEGORY_UNKNOWN,
         .by_user = by_user != NULL,
         /* An allocator may start a thread or load a library, and that is no heap. */
         .makes_heap = key->kind == SITE_MMAP && !built_in &&
-                      (key->in_allocator || passes_allocator(backtrace, observation->allocators)),
+                      (key->in_allocator || passes_allocator(callers, observation->allocators)),
     };
+    backtrace_unref(callers);
+    return origin;
 }
 
 void origins_update(GArray *origins, const struct ledger_cut *cut, struct target *target,

@@ -8,6 +8,7 @@
 struct location {
     enum frame_kind kind;
     bool tail_call;        /* its frame was gone from the stack, and is known from the code */
+    bool signal_return;    /* a handler lies inside it, and what the signal interrupted outside */
     struct module *module; /* NULL in the kernel, in JIT code, and in a file that we cannot open */
     /* Inside the instruction: a return address has had 1 taken off. It is an address in the module
      * if there is one, else in the process or the kernel. */

@@ -145,11 +145,16 @@ static union rule learn_rule(struct unwinder *unwinder, uint64_t address)
     return cfi_rule(code->loaded.module, address - code->loaded.bias);
 }
 
+static union rule known_rule(const struct unwinder *unwinder, uint64_t address)
+{
+    void *key = (void *)(uintptr_t)address;
+    return (union rule){.bits = (uintptr_t)g_hash_table_lookup(unwinder->rules, key)};
+}
+
 WALK_INLINE union rule walker_rule(struct walker *walker, __u64 address)
 {
     struct unwinder *unwinder = walker->unwinder;
-    void *key = (void *)(uintptr_t)address;
-    union rule rule = {.bits = (uintptr_t)g_hash_table_lookup(unwinder->rules, key)};
+    union rule rule = known_rule(unwinder, address);
     if (rule.bits) {
         rule_table_put(unwinder->table, unwinder->space, address, rule);
         return rule;
@@ -209,6 +214,7 @@ static void locate(const struct unwinder *unwinder, const struct raw_frame *fram
         location = (struct location){.kind = FRAME_NATIVE,
                                      .module = code->loaded.module,
                                      .address = frame->address - code->loaded.bias};
+    location.signal_return = known_rule(unwinder, frame->address).kind == RULE_SIGNAL;
     g_array_append_val(locations, location);
 }
 
