@@ -100,6 +100,39 @@ static void test_streams_are_not_replaced(G_GNUC_UNUSED void **state)
     assert_holds("log", "<onetwo>");
 }
 
+static void fill_five_pieces(FILE *out, void *stream)
+{
+    for (long written = 0; written < 5L * REPORT_PIECE_SIZE; written += 8) {
+        if (stream && written % 4096 == 0)
+            assert_in_range(written - ftell(stream), 0, REPORT_PIECE_SIZE);
+        fprintf(out, "%07ld\n", written);
+    }
+}
+
+static void test_a_long_report_leaves_as_it_is_made(G_GNUC_UNUSED void **state)
+{
+    FILE *stream = fopen("log", "w+");
+    assert_true(report_stream_write(stream, fill_five_pieces, stream, NULL));
+    rewind(stream);
+    char line[16];
+    long offset = 0;
+    for (; fgets(line, sizeof line, stream); offset += 8)
+        assert_int_equal(g_ascii_strtoll(line, NULL, 10), offset);
+    assert_int_equal(offset, 5L * REPORT_PIECE_SIZE);
+    fclose(stream);
+}
+
+static void test_a_stream_that_fails_says_why(G_GNUC_UNUSED void **state)
+{
+    FILE *stream = fopen("/dev/full", "w");
+    g_autoptr(GError) early = NULL, late = NULL;
+    assert_false(report_stream_write(stream, fill_five_pieces, NULL, &early));
+    assert_false(report_stream_write(stream, fill, "short", &late));
+    assert_says(early->message, "No space left");
+    assert_says(late->message, "No space left");
+    fclose(stream);
+}
+
 static void test_unusable_paths_fail_at_once(G_GNUC_UNUSED void **state)
 {
     static const char *const cases[][2] = {
@@ -129,6 +162,9 @@ int main(void)
                                         scratch_leave),
         cmocka_unit_test_setup_teardown(test_streams_are_not_replaced, scratch_enter,
                                         scratch_leave),
+        cmocka_unit_test_setup_teardown(test_a_long_report_leaves_as_it_is_made, scratch_enter,
+                                        scratch_leave),
+        cmocka_unit_test(test_a_stream_that_fails_says_why),
         cmocka_unit_test_setup_teardown(test_unusable_paths_fail_at_once, scratch_enter,
                                         scratch_leave),
     };

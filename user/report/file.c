@@ -23,6 +23,11 @@ struct draft {
     int fd;
 };
 
+struct relay {
+    FILE *stream;
+    int failure; /* the first errno, or 0 */
+};
+
 static char *next_path(const struct report_file *file, int64_t unix_time_ms)
 {
     GString *path = g_string_new(NULL);
@@ -166,19 +171,27 @@ bool report_file_is_stream(const struct report_file *file)
     return file->stream != NULL;
 }
 
+static ssize_t pass_on(void *cookie, const char *piece, size_t size)
+{
+    struct relay *relay = cookie;
+    if (!relay->failure && (fwrite(piece, 1, size, relay->stream) < size || fflush(relay->stream)))
+        relay->failure = errno;
+    return (ssize_t)size;
+}
+
 bool report_stream_write(FILE *stream, report_file_filler *fill, void *context, GError **error)
 {
-    char *text = NULL;
-    size_t size = 0;
-    FILE *memory = open_memstream(&text, &size);
-    if (!memory)
+    struct relay relay = {stream, 0};
+    FILE *out = fopencookie(&relay, "w", (cookie_io_functions_t){.write = pass_on});
+    if (!out)
         return fail(error, "%s", g_strerror(errno));
-    fill(memory, context);
-    bool done =
-        (fclose(memory) == 0 && fwrite(text, 1, size, stream) == size && fflush(stream) == 0) ||
-        fail(error, "%s", g_strerror(errno));
-    free(text);
-    return done;
+    g_autofree char *piece = g_malloc(REPORT_PIECE_SIZE);
+    setvbuf(out, piece, _IOFBF, REPORT_PIECE_SIZE);
+    flockfile(stream);
+    fill(out, context);
+    fclose(out);
+    funlockfile(stream);
+    return !relay.failure || fail(error, "%s", g_strerror(relay.failure));
 }
 
 static bool draft_fill(struct draft *draft, report_file_filler *fill, void *context, GError **error)

@@ -27,5 +27,8 @@ bool report_file_write(struct report_file *file, int64_t unix_time_ms, report_fi
  * anything. */
 int report_file_create(const char *pattern, GError **error);
 
-/* Writes a report in one piece, so that an unbuffered stream costs no system call per line. */
+#define REPORT_PIECE_SIZE (1 << 20)
+
+/* Writes a report in large pieces, so that an unbuffered stream costs no system call per line, and
+ * a report of any length takes no more memory than one piece. Other threads' lines wait for it. */
 bool report_stream_write(FILE *stream, report_file_filler *fill, void *context, GError **error);

@@ -90,20 +90,26 @@ static void send_error(struct client *client, const char *message)
                         message);
 }
 
+static ssize_t add_to_body(void *body, const char *text, size_t size)
+{
+    return evbuffer_add(body, text, size) == 0 ? (ssize_t)size : 0;
+}
+
+/* An answer can be hundreds of megabytes, so it is never copied. */
 static void answer(struct client *client, struct snapshot *snapshot)
 {
     g_autoptr(GError) error = NULL;
-    g_autofree char *text = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&text, &size);
+    struct evbuffer *body = evbuffer_new(), *output = bufferevent_get_output(client->stream);
+    FILE *out = fopencookie(body, "w", (cookie_io_functions_t){.write = add_to_body});
     client->stage = STAGE_WRITING;
-    bool done = out && perform(client, snapshot, out, &error);
+    bool done = out && perform(client, snapshot, out, &error) && !ferror(out);
     if (!out || fclose(out) != 0 || !done) {
         send_error(client, error ? error->message : "the tracer is out of memory");
-        return;
+    } else {
+        evbuffer_add_printf(output, "ok %zu\n", evbuffer_get_length(body));
+        evbuffer_add_buffer(output, body);
     }
-    evbuffer_add_printf(bufferevent_get_output(client->stream), "ok %zu\n", size);
-    bufferevent_write(client->stream, text, size);
+    evbuffer_free(body);
 }
 
 static void request_snapshot_for_queued(struct control *control)
