@@ -1,4 +1,5 @@
 #include "support/jail.h"
+#include "unwind/stack_table.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -160,12 +161,13 @@ static void a_stack_may_mix_every_kind_of_location(void **state)
         {.kind = FRAME_JAVA, .named = java},
         {.kind = FRAME_NATIVE, .address = 0x5000},
     };
-    g_autofree struct stack *stack = g_malloc(sizeof *stack + sizeof locations);
-    *stack = (struct stack){.complete = true, .depth = G_N_ELEMENTS(locations)};
-    memcpy(stack->locations, locations, sizeof locations);
+    struct stack_table *table = stack_table_new();
+    const struct stack *stack =
+        stack_table_intern(table, locations, G_N_ELEMENTS(locations), true, true);
     struct backtrace *named[2];
     symbolizer_name(jail->symbolizer, jail->target,
                     (const struct stack *[]){stack, &(struct stack){0}}, 2, named);
+    stack_table_free(table);
     assert_true(named[0]->complete);
     assert_int_equal(named[0]->depth, 6);
     assert_int_equal(named[0]->frames[0]->kind, FRAME_KERNEL);

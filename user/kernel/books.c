@@ -80,7 +80,7 @@ void kernel_books_free(struct kernel_books *books)
 static void keep_modules(struct kernel_books *books, const struct stack *stack)
 {
     for (uint32_t i = 0; stack && i < stack->depth; i++) {
-        struct module *module = stack->locations[i].module;
+        struct module *module = stack->locations[i]->module;
         if (module && !g_hash_table_contains(books->modules, module))
             g_hash_table_add(books->modules, module_ref(module));
     }
@@ -143,7 +143,7 @@ static uint32_t site_of(struct kernel_books *books, const struct kernel_event *e
     }
     struct kernel_site *site = &g_array_index(books->sites, struct kernel_site, number);
     site->last_pid = (pid_t)event->pid;
-    /* Once the budget is spent, all new keys share one site. */
+    /* Once the budget admits no more sites, all new keys share one site. */
     if (site->cache != cache)
         site->cache = g_intern_static_string(CATEGORY_UNKNOWN);
     return number;

@@ -71,7 +71,7 @@ static struct backtrace *start_at_caller(struct backtrace *backtrace, const GPtr
 static struct backtrace *cut_at_signal(struct backtrace *backtrace, const struct stack *stack)
 {
     for (uint32_t i = 0; stack && i < stack->depth; i++) {
-        const struct location *location = &stack->locations[i];
+        const struct location *location = stack->locations[i];
         for (uint32_t depth = 0; location->signal_return && depth < backtrace->depth; depth++) {
             if (backtrace->frames[depth]->address == location->address)
                 return backtrace_new(backtrace->frames, depth, backtrace->complete);

@@ -151,7 +151,7 @@ static struct backtrace *assemble(struct batch *batch, const struct stack *stack
 {
     g_ptr_array_set_size(scratch, 0);
     for (uint32_t i = 0; i < stack->depth; i++) {
-        const struct location *location = &stack->locations[i];
+        const struct location *location = stack->locations[i];
         if (location->named) {
             g_ptr_array_add(scratch, location->named);
             continue;
@@ -167,7 +167,7 @@ static struct backtrace *assemble(struct batch *batch, const struct stack *stack
     struct frame **frames = (struct frame **)scratch->pdata;
     /* A system call's name may have been put above the frames that the kernel gave. */
     uint32_t kept = 0;
-    while (kept < stack->depth && stack->locations[kept].named)
+    while (kept < stack->depth && stack->locations[kept]->named)
         kept++;
     size_t skipped = kallsyms_count_tracing_frames(frames + kept, scratch->len - kept);
     g_ptr_array_remove_range(scratch, kept, skipped);
@@ -182,8 +182,8 @@ void symbolizer_name(struct symbolizer *symbolizer, struct target *target,
     struct batch batch = {.symbolizer = symbolizer, .wanting = wanting};
     for (size_t i = 0; i < count; i++)
         for (uint32_t j = 0; j < stacks[i]->depth; j++)
-            if (!stacks[i]->locations[j].named)
-                want(&batch, &stacks[i]->locations[j]);
+            if (!stacks[i]->locations[j]->named)
+                want(&batch, stacks[i]->locations[j]);
 
     struct debug_search search = {target, symbolizer->debuginfod, &progress};
     for (unsigned i = 0; i < wanting->len; i++)

@@ -19,5 +19,5 @@ struct location {
 struct stack {
     bool complete; /* it reaches the thread's outermost frame */
     uint32_t depth;
-    struct location locations[]; /* innermost first */
+    const struct location *locations[]; /* innermost first; stacks share them */
 };

@@ -91,9 +91,9 @@ struct module *jail_module(const struct jail *jail, const char *path)
 
 struct backtrace *jail_name(const struct jail *jail, struct module *module, uint64_t address)
 {
-    g_autofree struct stack *stack = g_malloc0(sizeof *stack + sizeof *stack->locations);
+    g_autofree struct stack *stack = g_malloc0(sizeof *stack + sizeof(struct location *));
     stack->depth = 1;
-    stack->locations[0] = (struct location){
+    stack->locations[0] = &(struct location){
         .kind = module ? FRAME_NATIVE : FRAME_JIT, .module = module, .address = address};
     struct backtrace *backtrace;
     symbolizer_name(jail->symbolizer, jail->target, (const struct stack *[]){stack}, 1, &backtrace);
