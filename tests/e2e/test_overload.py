@@ -1,6 +1,8 @@
 """What the tracer cannot keep up with is counted and shown, and never passes for a leak."""
 
-from support import TestCase, also_on_guests, proc
+from pathlib import Path
+
+from support import ROOMY_RING, TestCase, also_on_guests, proc, program, wait_until
 
 
 class Overload(TestCase):
@@ -77,3 +79,41 @@ class Overload(TestCase):
         self.assertGreaterEqual(process.live("take")[1] + process["lost_events"], blocks)
         self.assertTrue(process.site("take")["estimated"])
         self.assertRegex(" ".join(process["notes"]), "--max-memory")
+
+    def test_max_memory_bounds_sites_and_their_reports(self):
+        limit = 208 << 20
+        target = self.start("many_stacks")
+        files = [f"--file={self.directory}/report.{kind}" for kind in ("html", "pb.gz", "nmt")]
+        tracer = self.attach(target, ROOMY_RING, "--max-memory", limit, *files)
+        target.step("done")
+        for _ in range(3):
+            process = tracer.process()
+        self.assertLessEqual(proc.kilobytes(tracer.pid, "VmHWM") << 10, limit)
+        self.assertGreater(len(process.sites()), 5000)
+        self.assertRegex(" ".join(process["notes"]), "no memory for more stacks.*--max-memory")
+        planted = 30000001 + sum(16 + number % 199 for number in range(50000))
+        self.assertEqual((process.live(), process["lost_events"]), ((planted, 50001), 0))
+
+    def test_max_memory_bounds_the_sites_of_processes_that_have_exited(self):
+        limit, runs = 208 << 20, 24
+        script = f"for _ in $(seq {runs}); do yes '' | {program('many_stacks')}; done; cat"
+        target = self.start(Path("/bin/sh"), "-c", f"echo ready pid=$$; read -r _; {script}")
+        tracer = self.attach(target, "--children", ROOMY_RING, "--max-memory", limit)
+        target.step("ready")
+        for name in ["done"] + ["ready", "done"] * (runs - 1):
+            target.expect(name)
+        exited = [p for p in tracer.report()["processes"] if p["exited"] and len(p["sites"]) > 5000]
+        self.assertTrue(exited)
+        self.assertLessEqual(proc.kilobytes(tracer.pid, "VmHWM") << 10, limit)
+
+    def test_a_reports_peak_is_given_back(self):
+        target = self.start("many_stacks")
+        tracer = self.attach(target, ROOMY_RING)
+        before = proc.kilobytes(tracer.pid, "RssAnon")
+        target.step("done")
+        for _ in range(2):
+            sites = len(tracer.process().sites())
+        wait_until(
+            lambda: proc.kilobytes(tracer.pid, "RssAnon") - before < 1.6 * sites,
+            "the tracer keeps under 1.6 KB a site",
+        )

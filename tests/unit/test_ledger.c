@@ -9,6 +9,7 @@
 
 #define PAGE 4096ULL
 #define GB (1ULL << 30)
+#define FIXTURE_REPORTS ((uint64_t)SITE_COUNT * SITE_REPORT_COST)
 #define BASE 0x7f0000000000ULL
 
 /* The sites that every test starts with, by number. */
@@ -206,8 +207,8 @@ static void pages_take_under_five_bytes_each(void **state)
 static void blocks_take_at_most_48_bytes_each_up_and_down(void **state)
 {
     struct fixture *f = *state;
-    const uint64_t count = 300000, fixed = 140 << 10;
-    assert_in_range(f->budget.used, 1, 4096);
+    const uint64_t count = 300000, fixed = (140 << 10) + FIXTURE_REPORTS;
+    assert_in_range(f->budget.used - FIXTURE_REPORTS, 1, 4096);
     for (uint64_t i = 0; i < count; i++) {
         APPLY(f, LEDGER_ALLOCATE, .site = HEAP_A, .address = BASE + i * 32, .size = 3);
         assert_true(f->budget.used <= fixed + 48 * i);
@@ -246,7 +247,7 @@ static void a_spent_budget_refuses_counts_and_recovers(void **state)
 {
     struct fixture *f = *state;
     const uint64_t count = 40000;
-    f->budget.limit = 400000;
+    f->budget.limit = 400000 + FIXTURE_REPORTS;
     for (uint64_t i = 0; i < count; i++)
         APPLY(f, LEDGER_ALLOCATE, .site = HEAP_A, .address = BASE + i * 32, .size = 3);
     struct ledger_statistics full = cut(f)->statistics;
@@ -284,6 +285,7 @@ static void sites_differ_by_every_field_until_the_budget_is_spent(void **state)
     for (unsigned i = 0; i < 2 * G_N_ELEMENTS(keys); i++)
         assert_int_equal(ledger_site(f->ledger, &keys[i % G_N_ELEMENTS(keys)]),
                          SITE_COUNT + i % G_N_ELEMENTS(keys));
+    assert_false(cut(f)->statistics.sites_merged);
 
     f->budget.limit = f->budget.used;
     uint32_t shared = ledger_site(f->ledger, &(struct site_key){.stack = stack, .tid = 8});
@@ -291,6 +293,21 @@ static void sites_differ_by_every_field_until_the_budget_is_spent(void **state)
     assert_int_equal(ledger_site(f->ledger, &(struct site_key){.tid = 9}), shared);
     assert_int_not_equal(ledger_site(f->ledger, &(struct site_key){.tid = 9, .heap = 1}), shared);
     assert_int_equal(ledger_site(f->ledger, &keys[0]), SITE_COUNT);
+    assert_true(cut(f)->statistics.sites_merged);
+}
+
+static void sites_leave_room_for_blocks(void **state)
+{
+    struct fixture *f = *state;
+    f->budget.limit = 8 << 20;
+    for (uint32_t tid = 1; tid <= 10000; tid++) {
+        uint32_t site = ledger_site(f->ledger, &(struct site_key){.tid = tid});
+        APPLY(f, LEDGER_ALLOCATE, .site = site, .address = BASE + tid * 32ULL, .size = 3);
+    }
+    struct ledger_statistics full = cut(f)->statistics;
+    assert_in_range(full.sites, 2500, (7 << 20) / SITE_REPORT_COST);
+    assert_int_equal(full.blocks, 10000);
+    assert_int_equal(full.refused, 0);
 }
 
 #define STEADY_BLOCKS 5000
@@ -364,6 +381,7 @@ int main(void)
         TEST(blocks_take_at_most_48_bytes_each_up_and_down),
         TEST(addresses_spread_at_any_stride),
         TEST(a_spent_budget_refuses_counts_and_recovers),
+        TEST(sites_leave_room_for_blocks),
         TEST(sites_differ_by_every_field_until_the_budget_is_spent),
         TEST(a_reader_sees_each_steady_block_once),
     };

@@ -7,6 +7,7 @@
 #include "kernel/sites.h"
 #include "snapshot/census.h"
 #include "snapshot/naming.h"
+#include "snapshot/notes.h"
 
 #include <math.h>
 #include <unistd.h>
@@ -288,6 +289,7 @@ struct process_snapshot *kernel_observer_take(struct kernel_observer *observer,
         process->rss_bytes += g_array_index(process->categories, struct category, i).usage.resident;
     history_complete(observer->history, process);
     add_notes(observer, process);
+    notes_add_merged_sites(&cut.statistics, process);
     return process;
 }
 

@@ -10,6 +10,11 @@ bool account_has_room(const struct account *account, uint64_t bytes)
     return fits(account->budget, __atomic_load_n(&account->budget->used, __ATOMIC_RELAXED), bytes);
 }
 
+bool ledger_budget_admits_site(const struct ledger_budget *budget)
+{
+    return fits(budget, __atomic_load_n(&budget->used, __ATOMIC_RELAXED), budget->limit / 8);
+}
+
 bool account_try_take(struct account *account, uint64_t bytes)
 {
     struct ledger_budget *budget = account->budget;

@@ -31,6 +31,9 @@ void ledger_free(struct ledger *ledger)
 
 uint32_t ledger_site(struct ledger *ledger, const struct site_key *key)
 {
+    /* The stack may have been refused before the key was made. */
+    if (!key->stack && !ledger_budget_admits_site(ledger->account.budget))
+        ledger->sites.merged = true;
     const struct site_entry *site = site_table_find(&ledger->sites, key);
     if (!site) {
         g_mutex_lock(&ledger->lock);

@@ -96,6 +96,7 @@ struct ledger_statistics {
     uint64_t missed_frees;  /* an address was handed out while we had it as live */
     uint64_t refused;       /* events not booked because the budget was spent */
     uint64_t memory_bytes;
+    bool sites_merged; /* some keys had to share a site */
 };
 
 /* The memory that all ledgers together may take; a limit of 0 is none. Ledgers update used
@@ -105,6 +106,14 @@ struct ledger_budget {
     uint64_t limit, used;
 };
 
+/* A site's names, history and place in reports take far more than its line in the books, so it is
+ * charged this too. */
+#define SITE_REPORT_COST 2048
+
+/* Sites leave an eighth of the budget, so that blocks are still counted when stacks no longer are.
+ */
+bool ledger_budget_admits_site(const struct ledger_budget *budget);
+
 struct ledger;
 
 /* The budget must outlive the ledger. An empty ledger takes a few kilobytes. */
@@ -112,8 +121,8 @@ struct ledger *ledger_new(struct ledger_budget *budget, uint64_t page_size);
 void ledger_free(struct ledger *ledger);
 
 /* Sites are numbered from 0 in order of first appearance, and keep their numbers. Once the budget
- * is spent, new keys share one site per kind, heap, in_allocator and sample_bytes, whose stack is
- * NULL. Only the writer may call these two. */
+ * admits no more, new keys share one site per kind, heap, in_allocator and sample_bytes, whose
+ * stack is NULL. Only the writer may call these two. */
 uint32_t ledger_site(struct ledger *ledger, const struct site_key *key);
 void ledger_apply(struct ledger *ledger, const struct ledger_event *events, size_t count,
                   uint64_t now_ms);

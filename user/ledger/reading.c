@@ -66,6 +66,7 @@ void ledger_cut(struct ledger *ledger, struct ledger_cut *cut)
         .sites = cut->sites->len,
         .refused = ledger->ranges.refused + ledger->ranges.pages.refused,
         .memory_bytes = ledger->account.bytes,
+        .sites_merged = ledger->sites.merged,
     };
     heaps_count(&ledger->heaps, &cut->statistics);
     g_mutex_unlock(&ledger->lock);

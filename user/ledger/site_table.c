@@ -32,6 +32,7 @@ void site_table_init(struct site_table *table, struct account *account,
         .by_number = g_ptr_array_new_with_free_func(g_free),
         .by_key = g_hash_table_new(hash_key, keys_equal),
         .account = account,
+        .reports = {.budget = account->budget},
         .clock = clock,
     };
 }
@@ -39,6 +40,7 @@ void site_table_init(struct site_table *table, struct account *account,
 void site_table_clear(struct site_table *table)
 {
     account_return(table->account, table->by_number->len * SITE_COST);
+    account_return(&table->reports, table->reports.bytes);
     g_hash_table_unref(table->by_key);
     g_ptr_array_unref(table->by_number);
 }
@@ -50,6 +52,8 @@ const struct site_entry *site_table_find(const struct site_table *table, const s
 
 static const struct site_entry *append(struct site_table *table, const struct site_key *key)
 {
+    account_take(table->account, SITE_COST);
+    account_take(&table->reports, SITE_REPORT_COST);
     struct site_entry *site = g_new(struct site_entry, 1);
     *site = (struct site_entry){.key = *key, .number = table->by_number->len};
     g_ptr_array_add(table->by_number, site);
@@ -59,19 +63,17 @@ static const struct site_entry *append(struct site_table *table, const struct si
 
 const struct site_entry *site_table_add(struct site_table *table, const struct site_key *key)
 {
-    if (table->by_number->len < MAX_OWN_SITES && account_try_take(table->account, SITE_COST))
+    if (table->by_number->len < MAX_OWN_SITES && ledger_budget_admits_site(table->account->budget))
         return append(table, key);
 
+    table->merged = true;
     /* An allocator's own mappings stay apart, or its blocks would be counted twice. */
     const struct site_key shared_key = {.kind = key->kind,
                                         .heap = key->heap,
                                         .in_allocator = key->in_allocator,
                                         .sample_bytes = key->sample_bytes};
     const struct site_entry *shared = site_table_find(table, &shared_key);
-    if (shared)
-        return shared;
-    account_take(table->account, SITE_COST);
-    return append(table, &shared_key);
+    return shared ? shared : append(table, &shared_key);
 }
 
 static uint64_t whole_blocks(uint64_t parts)

@@ -23,7 +23,9 @@ struct site_table {
     GPtrArray *by_number;
     GHashTable *by_key;
     struct account *account;
+    struct account reports; /* what the sites take outside the ledger */
     const struct stamp_clock *clock;
+    _Atomic bool merged; /* as in struct ledger_statistics */
 };
 
 void site_table_init(struct site_table *table, struct account *account,

@@ -153,6 +153,14 @@ static void note_level(struct process_snapshot *process)
     }
 }
 
+void notes_add_merged_sites(const struct ledger_statistics *books, struct process_snapshot *process)
+{
+    if (books->sites_merged)
+        process_snapshot_note(process,
+                              "The tracer had no memory for more stacks, so later ones are counted "
+                              "together, in a site with no stack; raise --max-memory.");
+}
+
 void notes_add(const struct figures_source *source, uint64_t unexplained_growth,
                struct process_snapshot *process)
 {
@@ -167,6 +175,7 @@ void notes_add(const struct figures_source *source, uint64_t unexplained_growth,
         return;
     note_level(process);
     note_sampling(process);
+    notes_add_merged_sites(&source->cut->statistics, process);
     if (source->cut->statistics.refused)
         process_snapshot_note(process,
                               "The tracer's memory was spent, so %s went unbooked; raise "

@@ -6,6 +6,9 @@
 /* The resident bytes of the reading that no traced call explains. */
 uint64_t notes_unexplained(const struct reading *reading, const struct observation *observation);
 
+void notes_add_merged_sites(const struct ledger_statistics *books,
+                            struct process_snapshot *process);
+
 /* unexplained_growth is how much that figure has risen while the allocators were being watched. */
 void notes_add(const struct figures_source *source, uint64_t unexplained_growth,
                struct process_snapshot *process);

@@ -90,7 +90,7 @@ static bool hide_sampler(GArray *locations)
     return locations->len < depth;
 }
 
-/* NULL once the tracer's memory is spent. */
+/* NULL for a new stack once the budget admits no more sites. */
 static const struct stack *stack_of(struct bookkeeper *keeper, const struct site_event *site,
                                     bool *in_sampler)
 {

@@ -16,6 +16,7 @@ struct reporter {
     struct target *self;
     int64_t start_us;
     GArray *retired;                 /* struct entry */
+    uint64_t max_retired_sites;      /* without those of the last to exit */
     scope_describer *describe_scope; /* or NULL */
     void *scope_context;
     struct kernel_observer *kernel; /* or NULL */
@@ -49,9 +50,18 @@ static void entry_clear(void *entry)
     process_snapshot_unref(((struct entry *)entry)->process);
 }
 
-static void retire(GArray *retired, struct entry entry)
+static uint64_t count_sites(const GArray *entries)
 {
-    if (retired->len == MAX_RETIRED) {
+    uint64_t sites = 0;
+    for (guint i = 0; i < entries->len; i++)
+        sites += g_array_index(entries, struct entry, i).process->sites->len;
+    return sites;
+}
+
+static void retire(struct reporter *reporter, struct entry entry)
+{
+    GArray *retired = reporter->retired;
+    while (retired->len == MAX_RETIRED || count_sites(retired) > reporter->max_retired_sites) {
         const struct entry *entries = (const void *)retired->data;
         guint least = 0;
         for (guint i = 1; i < retired->len; i++) {
@@ -89,7 +99,7 @@ static struct snapshot *take_snapshot(struct reporter *reporter, const struct jo
                               portrait_take(&reporter->studio, subject, job->order.fresh)};
         g_array_append_val(entries, entry);
         if (job->order.purpose == PURPOSE_RETIRE)
-            retire(reporter->retired, entry);
+            retire(reporter, entry);
     }
     for (guint i = 0; job->order.purpose >= PURPOSE_ANSWER && i < reporter->retired->len; i++) {
         const struct entry *entry = &g_array_index(reporter->retired, struct entry, i);
@@ -139,7 +149,7 @@ static void do_job(void *data, void *context)
 }
 
 struct reporter *reporter_start(struct event_base *loop, struct outputs *outputs,
-                                const struct observer_options *options)
+                                const struct observer_options *options, uint64_t max_retired_sites)
 {
     struct reporter *reporter = g_new(struct reporter, 1);
     *reporter = (struct reporter){
@@ -149,6 +159,7 @@ struct reporter *reporter_start(struct event_base *loop, struct outputs *outputs
         .thread = g_thread_pool_new(do_job, reporter, 1, TRUE, NULL),
         .self = target_open(getpid(), NULL),
         .retired = g_array_new(FALSE, FALSE, sizeof(struct entry)),
+        .max_retired_sites = max_retired_sites,
     };
     g_array_set_clear_func(reporter->retired, entry_clear);
     reporter_start_clock(reporter);

@@ -25,7 +25,7 @@ struct order {
 struct reporter;
 
 struct reporter *reporter_start(struct event_base *loop, struct outputs *outputs,
-                                const struct observer_options *options);
+                                const struct observer_options *options, uint64_t max_retired_sites);
 /* Carries out the orders that are waiting. */
 void reporter_stop(struct reporter *reporter);
 

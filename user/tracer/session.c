@@ -4,6 +4,7 @@
 #include "probe/trial.h"
 
 #include <event2/thread.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
  * books another half. The rest is for the snapshots made from them. */
 #define BACKLOG_SHARE 8
 #define MAX_BACKLOG (64UL << 20)
+#define MAX_IDLE_HEAP (512 << 10)
 
 static bool has_pid(const GPtrArray *targets, pid_t pid)
 {
@@ -48,9 +50,12 @@ static bool open_targets(struct session *session, GPtrArray *targets, GError **e
     return true;
 }
 
-/* Every module and, on older kernels, every probe takes a descriptor. */
 static void prepare_own_process(void)
 {
+    /* Left alone, glibc raises this to twice the largest block ever freed, and malloc_trim() does
+     * not reach the top of a thread's arena. So each thread would keep its largest peak. */
+    mallopt(M_TRIM_THRESHOLD, MAX_IDLE_HEAP);
+    /* Every module and, on older kernels, every probe takes a descriptor. */
     struct rlimit files;
     if (!getrlimit(RLIMIT_NOFILE, &files))
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
@@ -118,7 +123,8 @@ static bool start_threads(struct session *session, const struct trial *trial,
     session->budget.limit = config_spare_memory(config) / 2;
     struct observer_options observer = {session->rules, config->older_ms, config->list_blocks,
                                         config->sample_bytes};
-    session->reporter = reporter_start(session->loop, session->outputs, &observer);
+    session->reporter = reporter_start(session->loop, session->outputs, &observer,
+                                       session->budget.limit / SITE_REPORT_COST);
     if (config->kernel)
         open_kernel_books(session, &observer);
 

@@ -21,7 +21,7 @@ const struct stack *site_stack_intern(struct stack_table *stacks, struct ledger_
                                       const GArray *locations, bool complete)
 {
     uint64_t bytes = stack_table_bytes(stacks);
-    bool may_add = __atomic_load_n(&budget->used, __ATOMIC_RELAXED) < budget->limit;
+    bool may_add = ledger_budget_admits_site(budget);
     const struct stack *stack =
         stack_table_intern(stacks, (void *)locations->data, locations->len, complete, may_add);
     __atomic_add_fetch(&budget->used, stack_table_bytes(stacks) - bytes, __ATOMIC_RELAXED);

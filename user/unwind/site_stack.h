@@ -12,6 +12,6 @@ void site_stack_locate_kernel(const struct site_event *site, GArray *locations);
 bool site_stack_locate_user(const struct site_event *site, struct unwinder *unwinder,
                             GArray *locations);
 
-/* Charges the budget for a new stack, and returns NULL for one once that is spent. */
+/* Charges the budget for a new stack, and returns NULL for one once it admits no more sites. */
 const struct stack *site_stack_intern(struct stack_table *stacks, struct ledger_budget *budget,
                                       const GArray *locations, bool complete);
