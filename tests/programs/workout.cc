@@ -1,5 +1,7 @@
 /* Threads that allocate, throw, fork and take signals without pause, and check every result. Each
- * step waits until all of them have made progress. Any harm ends the process. */
+ * step waits until all of them have made progress. Any harm ends the process.
+ *
+ * The signals land anywhere, so new stacks never stop coming. With an argument there are none. */
 #include "steps.h"
 
 #include <array>
@@ -78,7 +80,7 @@ static void map_in_handler(int /* number */)
     errno = saved;
 }
 
-int main()
+int main(int argc, char ** /* argv */)
 {
     static constexpr std::array exercises = {use_containers, resize_blocks, throw_and_catch,
                                              fork_and_wait, start_thread};
@@ -86,7 +88,7 @@ int main()
 
     const itimerval often = {{0, 10000}, {0, 10000}};
     REQUIRE(signal(SIGPROF, map_in_handler) != SIG_ERR);
-    REQUIRE(setitimer(ITIMER_PROF, &often, nullptr) == 0);
+    REQUIRE(argc > 1 || setitimer(ITIMER_PROF, &often, nullptr) == 0);
     for (size_t i = 0; i < exercises.size(); i++) {
         std::thread([i] {
             for (;;)
