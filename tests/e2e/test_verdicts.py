@@ -144,6 +144,16 @@ class FailOnLeak(TestCase):
         self.assertIn("Leak check failed", result.stderr)
         self.assertEqual(result.returncode, 3)
 
+    def test_children_that_the_report_no_longer_shows_count_once(self):
+        runs = 80
+        script = f"for _ in $(seq {runs}); do echo | {program('leak')} >/dev/null; done"
+        path = self.directory / "shell.supp"
+        path.write_text("leak:^dash$\nleak:^seq$\n")
+        check = "--children", "--fail-on-leak", runs * 10010 - 1, "--suppressions", path
+        result = self.nmt_bpf(*check, "--", "dash", "-c", script)
+        self.assertIn(f"Leak check failed: {runs * 10010:,} bytes leaked", result.stderr)
+        self.assertEqual(result.returncode, 23)
+
     def test_a_shell_that_calls_exec_is_no_leak(self):
         result = self.nmt_bpf("--fail-on-leak", 0, "--", "sh", "-c", f"exec {program('leak')}")
         self.assertEqual(result.returncode, 0)

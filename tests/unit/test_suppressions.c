@@ -63,6 +63,14 @@ static void test_errors_name_the_line(G_GNUC_UNUSED void **state)
     }
 }
 
+static enum leak_check check(const struct snapshot *snapshot, uint64_t allowed, char **summary)
+{
+    struct leak_tally *tally = leak_tally_new(NULL);
+    enum leak_check result = leak_tally_finish(tally, snapshot, allowed, summary);
+    leak_tally_free(tally);
+    return result;
+}
+
 static void test_what_counts_as_leaked(G_GNUC_UNUSED void **state)
 {
     g_autoptr(Snapshot) snapshot = snapshot_new();
@@ -82,12 +90,12 @@ static void test_what_counts_as_leaked(G_GNUC_UNUSED void **state)
     g_autofree char *running = NULL, *exited = NULL, *blind = NULL;
     process->pid = 4242;
     process->level = LEVEL_DETAIL;
-    assert_int_equal(leak_check_run(snapshot, 4021, NULL, &blind), LEAK_CHECK_BLIND);
+    assert_int_equal(check(snapshot, 4021, &blind), LEAK_CHECK_BLIND);
     g_ptr_array_add(process->allocators, "glibc");
-    assert_int_equal(leak_check_run(snapshot, 4021, NULL, &running), LEAK_CHECK_PASSED);
+    assert_int_equal(check(snapshot, 4021, &running), LEAK_CHECK_PASSED);
     assert_says(running, "4,021 bytes leaked, 4,021 allowed, 7 not counted");
     process->exited = true;
-    assert_int_equal(leak_check_run(snapshot, 4320, NULL, &exited), LEAK_CHECK_FAILED);
+    assert_int_equal(check(snapshot, 4320, &exited), LEAK_CHECK_FAILED);
     assert_says(exited, "4,321 bytes leaked");
 }
 

@@ -13,6 +13,15 @@ enum leak_check {
     LEAK_CHECK_FAILED = 23, /* as LeakSanitizer's */
 };
 
-/* The suppressions may be NULL. *summary is a new sentence either way. */
-enum leak_check leak_check_run(const struct snapshot *snapshot, uint64_t allowed_bytes,
-                               struct suppressions *suppressions, char **summary);
+struct leak_tally;
+
+/* It borrows the suppressions, which may be NULL. */
+struct leak_tally *leak_tally_new(struct suppressions *suppressions);
+void leak_tally_free(struct leak_tally *tally);
+
+/* Reports keep only some of the processes that have exited, so each is counted as it goes. */
+void leak_tally_add_exited(struct leak_tally *tally, const struct process_snapshot *process);
+
+/* Counts the rest. *summary is a new sentence either way. */
+enum leak_check leak_tally_finish(struct leak_tally *tally, const struct snapshot *last,
+                                  uint64_t allowed_bytes, char **summary);

@@ -58,18 +58,29 @@ static uint64_t count_sites(const GArray *entries)
     return sites;
 }
 
+static uint64_t bytes_held_per_site(const struct process_snapshot *process)
+{
+    return process->sites->len ? bytes_held(process) / process->sites->len : UINT64_MAX;
+}
+
+static void drop_least(GArray *retired, uint64_t (*worth)(const struct process_snapshot *))
+{
+    const struct entry *entries = (const void *)retired->data;
+    guint least = 0;
+    for (guint i = 1; i < retired->len; i++) {
+        if (worth(entries[i].process) < worth(entries[least].process))
+            least = i;
+    }
+    g_array_remove_index(retired, least);
+}
+
 static void retire(struct reporter *reporter, struct entry entry)
 {
     GArray *retired = reporter->retired;
-    while (retired->len == MAX_RETIRED || count_sites(retired) > reporter->max_retired_sites) {
-        const struct entry *entries = (const void *)retired->data;
-        guint least = 0;
-        for (guint i = 1; i < retired->len; i++) {
-            if (bytes_held(entries[i].process) < bytes_held(entries[least].process))
-                least = i;
-        }
-        g_array_remove_index(retired, least);
-    }
+    while (count_sites(retired) > reporter->max_retired_sites)
+        drop_least(retired, bytes_held_per_site);
+    if (retired->len == MAX_RETIRED)
+        drop_least(retired, bytes_held);
     process_snapshot_ref(entry.process);
     g_array_append_val(retired, entry);
 }

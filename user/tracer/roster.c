@@ -66,6 +66,12 @@ static void unhook_unused(struct roster *roster)
         probes_hook_faults(roster->options.probes, false, NULL);
 }
 
+static void count_leaks(struct snapshot *snapshot, const GError *error G_GNUC_UNUSED, void *leaks)
+{
+    if (leaks)
+        leak_tally_add_exited(leaks, snapshot->processes->pdata[0]);
+}
+
 static void see_off(void *data)
 {
     struct process *process = data;
@@ -73,10 +79,11 @@ static void see_off(void *data)
     if (roster->stopped)
         return;
     bool launched = process->launched;
-    bool may_give_way = process->is_child || process->is_member;
+    struct leak_tally *leaks = roster->options.leaks;
+    bool may_give_way = (process->is_child || process->is_member) && !leaks;
     if (!process->dismissed &&
         (!may_give_way || reporter_backlog(roster->options.reporter) < MAX_BACKLOG_FOR_RETIRING))
-        order_for(roster, (struct order){.purpose = PURPOSE_RETIRE}, process);
+        order_for(roster, (struct order){PURPOSE_RETIRE, false, count_leaks, leaks}, process);
     roster->by_slot[process->slot] = NULL;
     booking_close(roster->booking, process->slot);
     g_ptr_array_remove(roster->processes, process);

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "analysis/leak_check.h"
 #include "tracer/process.h"
 #include "tracer/reporter.h"
 
@@ -9,6 +10,7 @@ struct roster_options {
     struct probes *probes;
     struct reporter *reporter;
     const struct injector *injector; /* or NULL */
+    struct leak_tally *leaks;        /* or NULL; it is given each process that exits */
     struct booking_options booking;  /* the roster fills in notify and context */
     enum level level;
     bool follow_children;

@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 /* Of the spare memory, the events that wait to be booked may take one part in this many, and the
- * books another half. The rest is for the snapshots made from them. */
+ * books another half. The rest is for reading heaps, and for what the largest formats need for a
+ * site beyond SITE_REPORT_COST. */
 #define BACKLOG_SHARE 8
 #define MAX_BACKLOG (64UL << 20)
 #define MAX_IDLE_HEAP (512 << 10)
@@ -158,7 +159,9 @@ bool session_open(struct session *session, const struct config *config,
 
     g_autoptr(GPtrArray) targets = g_ptr_array_new_with_free_func((GDestroyNotify)target_unref);
     struct trial trial = {0};
-    struct roster_options options = {.on_exit = on_exit, .context = context};
+    session->leaks = config->fail_on_leak ? leak_tally_new(config->suppressions) : NULL;
+    struct roster_options options = {
+        .leaks = session->leaks, .on_exit = on_exit, .context = context};
     if (!(session->rules = category_rules_load(config->categories_path, error)) ||
         !open_targets(session, targets, error) || !load_probes(session, &trial, error) ||
         !(session->outputs = outputs_open(&config->report, session->terminal, error)) ||
@@ -183,6 +186,7 @@ void session_close(struct session *session)
     g_clear_pointer(&session->scout, scout_free);
     g_clear_pointer(&session->roster, roster_free);
     g_clear_pointer(&session->kernel_books, kernel_books_free);
+    g_clear_pointer(&session->leaks, leak_tally_free);
     g_clear_pointer(&session->web, web_close);
     g_clear_pointer(&session->launch, launch_free);
     g_clear_pointer(&session->outputs, outputs_close);

@@ -22,6 +22,7 @@ struct session {
     struct reporter *reporter;
     struct roster *roster;
     struct kernel_books *kernel_books; /* or NULL */
+    struct leak_tally *leaks;          /* or NULL */
     struct scout *scout;               /* or NULL */
     struct web *web;                   /* or NULL */
     struct control *control;           /* the caller opens it */

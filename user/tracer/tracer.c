@@ -37,7 +37,7 @@ static void check_for_leaks(struct tracer *tracer, const struct snapshot *snapsh
     const struct config *config = tracer->session.config;
     g_autofree char *summary = NULL;
     tracer->leak_check =
-        leak_check_run(snapshot, config->allowed_leak, config->suppressions, &summary);
+        leak_tally_finish(tracer->session.leaks, snapshot, config->allowed_leak, &summary);
     text_message("%s", summary);
 }
 
@@ -45,7 +45,7 @@ static void after_last_report(struct snapshot *snapshot, const GError *error, vo
 {
     struct tracer *tracer = context;
     keep_error(tracer, error);
-    if (tracer->session.config->fail_on_leak)
+    if (tracer->session.leaks)
         check_for_leaks(tracer, snapshot);
     event_base_loopbreak(tracer->session.loop);
 }
