@@ -4,6 +4,7 @@ import signal
 
 import test_allocators
 import test_counting
+import test_mappings
 import test_sampling
 from support import TestCase, also_on_guests, proc, program, sampler
 from support.sampler import needs_inject
@@ -59,6 +60,7 @@ class InjectCounting(InjectCase):
 class InjectGlibc(InjectCounting):
     test_threads = test_counting.CountingCases.test_thirty_threads_leave_only_the_planted_bytes
     test_failures = test_counting.CountingCases.test_failed_calls_record_nothing
+    test_handlers = test_mappings.Mappings.test_a_signal_handlers_mapping_is_its_own
     test_mappings = test_counting.CountingCases.test_the_allocators_own_mappings_are_no_second_leak
 
 

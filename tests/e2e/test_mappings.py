@@ -87,7 +87,7 @@ class Mappings(TestCase):
         self.assertIn("main", site.functions)
         self.assertTrue(site["stack_complete"])
 
-    def test_a_signal_handlers_mapping_is_not_put_down_to_what_it_interrupted(self):
+    def test_a_signal_handlers_mapping_is_its_own(self):
         target = self.start("interrupted")
         tracer = self.attach(target)
         target.step("done")

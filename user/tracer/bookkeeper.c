@@ -78,16 +78,20 @@ static const GArray *system_call_frames(struct bookkeeper *keeper, const struct 
     return frames;
 }
 
-/* Stacks are the same with --inject as without. Returns whether it had a frame. */
+/* Stacks are the same with --inject as without. Returns whether the sampler was among the callers,
+ * which it is not if a signal interrupted it. */
 static bool hide_sampler(GArray *locations)
 {
-    guint depth = locations->len;
+    bool is_caller = false;
     for (guint i = locations->len; i-- > 0;) {
-        const struct module *module = g_array_index(locations, struct location, i).module;
-        if (module && g_str_equal(module_name(module), SAMPLER_NAME))
+        const struct location *location = &g_array_index(locations, struct location, i);
+        is_caller &= !location->signal_return;
+        if (location->module && g_str_equal(module_name(location->module), SAMPLER_NAME)) {
+            is_caller = true;
             g_array_remove_index(locations, i);
+        }
     }
-    return locations->len < depth;
+    return is_caller;
 }
 
 /* NULL for a new stack once the budget admits no more sites. */
