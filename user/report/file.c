@@ -25,6 +25,7 @@ struct draft {
 
 struct relay {
     FILE *stream;
+    bool locked; /* from the first piece to the last */
     int failure; /* the first errno, or 0 */
 };
 
@@ -174,6 +175,9 @@ bool report_file_is_stream(const struct report_file *file)
 static ssize_t pass_on(void *cookie, const char *piece, size_t size)
 {
     struct relay *relay = cookie;
+    if (!relay->locked)
+        flockfile(relay->stream);
+    relay->locked = true;
     if (!relay->failure && (fwrite(piece, 1, size, relay->stream) < size || fflush(relay->stream)))
         relay->failure = errno;
     return (ssize_t)size;
@@ -181,16 +185,16 @@ static ssize_t pass_on(void *cookie, const char *piece, size_t size)
 
 bool report_stream_write(FILE *stream, report_file_filler *fill, void *context, GError **error)
 {
-    struct relay relay = {stream, 0};
+    struct relay relay = {.stream = stream};
     FILE *out = fopencookie(&relay, "w", (cookie_io_functions_t){.write = pass_on});
     if (!out)
         return fail(error, "%s", g_strerror(errno));
     g_autofree char *piece = g_malloc(REPORT_PIECE_SIZE);
     setvbuf(out, piece, _IOFBF, REPORT_PIECE_SIZE);
-    flockfile(stream);
     fill(out, context);
     fclose(out);
-    funlockfile(stream);
+    if (relay.locked)
+        funlockfile(stream);
     return !relay.failure || fail(error, "%s", g_strerror(relay.failure));
 }
 
