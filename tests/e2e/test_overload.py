@@ -91,6 +91,7 @@ class Overload(TestCase):
         self.assertLessEqual(proc.kilobytes(tracer.pid, "VmHWM") << 10, limit)
         self.assertGreater(len(process.sites()), 5000)
         self.assertRegex(" ".join(process["notes"]), "no memory for more stacks.*--max-memory")
+        self.assertTrue(process.category("many_stacks")["estimated"])
         planted = 30000001 + sum(16 + number % 199 for number in range(50000))
         self.assertEqual((process.live(), process["lost_events"]), ((planted, 50001), 0))
 

@@ -292,6 +292,8 @@ static void sites_differ_by_every_field_until_the_budget_is_spent(void **state)
     assert_null(totals(f, shared).key.stack);
     assert_int_equal(ledger_site(f->ledger, &(struct site_key){.tid = 9}), shared);
     assert_int_not_equal(ledger_site(f->ledger, &(struct site_key){.tid = 9, .heap = 1}), shared);
+    assert_int_not_equal(ledger_site(f->ledger, &(struct site_key){.tid = 9, .tag = 1}), shared);
+    assert_int_not_equal(ledger_site(f->ledger, &(struct site_key){.tid = 9, .cache = 1}), shared);
     assert_int_equal(ledger_site(f->ledger, &keys[0]), SITE_COUNT);
     assert_true(cut(f)->statistics.sites_merged);
 }
@@ -305,7 +307,7 @@ static void sites_leave_room_for_blocks(void **state)
         APPLY(f, LEDGER_ALLOCATE, .site = site, .address = BASE + tid * 32ULL, .size = 3);
     }
     struct ledger_statistics full = cut(f)->statistics;
-    assert_in_range(full.sites, 2500, (7 << 20) / SITE_REPORT_COST);
+    assert_in_range(full.sites, 2500, (6 << 20) / SITE_REPORT_COST);
     assert_int_equal(full.blocks, 10000);
     assert_int_equal(full.refused, 0);
 }

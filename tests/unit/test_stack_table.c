@@ -8,13 +8,19 @@
 
 #define MOST_FRAMES 3
 
-/* Sixteen locations, some of which differ in one field only. */
+#define LOCATIONS 64
+
+static struct frame *named;
+
+/* Each bit of the digit decides one field. The table never follows a module. */
 static struct location location_of(unsigned digit)
 {
     return (struct location){.kind = digit & 1 ? FRAME_JIT : FRAME_KERNEL,
                              .tail_call = digit & 2,
                              .signal_return = digit & 4,
-                             .address = digit & 8};
+                             .address = digit & 8,
+                             .module = digit & 16 ? (struct module *)&named : NULL,
+                             .named = digit & 32 ? named : NULL};
 }
 
 static void stacks_are_one_pointer_exactly_when_they_are_equal(G_GNUC_UNUSED void **state)
@@ -23,15 +29,16 @@ static void stacks_are_one_pointer_exactly_when_they_are_equal(G_GNUC_UNUSED voi
     g_autoptr(GHashTable) by_number = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     struct stack_table *table = stack_table_new();
+    named = frame_new(&(struct frame){.function = "named"});
     for (int round = 0; round < 20000; round++) {
         struct location locations[MOST_FRAMES];
         uint32_t depth = g_rand_int_range(random, 0, MOST_FRAMES + 1);
         bool complete = g_rand_boolean(random), may_add = g_rand_boolean(random);
         unsigned number = 2 + complete;
         for (uint32_t i = 0; i < depth; i++) {
-            unsigned digit = g_rand_int_range(random, 0, 16);
+            unsigned digit = g_rand_int_range(random, 0, LOCATIONS);
             locations[i] = location_of(digit);
-            number = number * 16 + digit;
+            number = number * LOCATIONS + digit;
         }
         uint64_t bytes = stack_table_bytes(table);
         const struct stack *stack = stack_table_intern(table, locations, depth, complete, may_add);
@@ -48,6 +55,7 @@ static void stacks_are_one_pointer_exactly_when_they_are_equal(G_GNUC_UNUSED voi
             assert_int_equal(stack->locations[i]->address, locations[i].address);
     }
     stack_table_free(table);
+    frame_unref(g_steal_pointer(&named));
 }
 
 static void a_frame_that_is_known_costs_a_pointer(G_GNUC_UNUSED void **state)

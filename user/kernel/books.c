@@ -143,7 +143,7 @@ static uint32_t site_of(struct kernel_books *books, const struct kernel_event *e
     }
     struct kernel_site *site = &g_array_index(books->sites, struct kernel_site, number);
     site->last_pid = (pid_t)event->pid;
-    /* Once the budget admits no more sites, all new keys share one site. */
+    /* Caches share the last number. */
     if (site->cache != cache)
         site->cache = g_intern_static_string(CATEGORY_UNKNOWN);
     return number;

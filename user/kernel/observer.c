@@ -196,7 +196,8 @@ static void add_sites(const struct kernel_observer *observer, const struct ledge
         uint64_t unconfirmed =
             unconfirmed_bytes(observer, origin->cache, tally_for(live, origin->cache)->bytes);
         site.doubtful_bytes = MAX(site.doubtful_bytes, MIN(unconfirmed, site.live_bytes));
-        site.estimated = site.doubtful_bytes || process->statistics.lost_events;
+        site.estimated =
+            site.doubtful_bytes || process->statistics.lost_events || cut->statistics.sites_merged;
         count_site(observer, &site, process);
         if (origin->module && site.live_count)
             count_module(&site, origin->module, process);

@@ -12,7 +12,7 @@ bool account_has_room(const struct account *account, uint64_t bytes)
 
 bool ledger_budget_admits_site(const struct ledger_budget *budget)
 {
-    return fits(budget, __atomic_load_n(&budget->used, __ATOMIC_RELAXED), budget->limit / 8);
+    return fits(budget, __atomic_load_n(&budget->used, __ATOMIC_RELAXED), budget->limit / 4);
 }
 
 bool account_try_take(struct account *account, uint64_t bytes)

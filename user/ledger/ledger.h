@@ -110,8 +110,7 @@ struct ledger_budget {
  * charged this too. */
 #define SITE_REPORT_COST 2048
 
-/* Sites leave an eighth of the budget, so that blocks are still counted when stacks no longer are.
- */
+/* Sites leave a quarter of the budget, so that blocks still count when stacks no longer do. */
 bool ledger_budget_admits_site(const struct ledger_budget *budget);
 
 struct ledger;
@@ -121,7 +120,7 @@ struct ledger *ledger_new(struct ledger_budget *budget, uint64_t page_size);
 void ledger_free(struct ledger *ledger);
 
 /* Sites are numbered from 0 in order of first appearance, and keep their numbers. Once the budget
- * admits no more, new keys share one site per kind, heap, in_allocator and sample_bytes, whose
+ * admits no more, new keys that differ only in stack, thread or allocator share one site, whose
  * stack is NULL. Only the writer may call these two. */
 uint32_t ledger_site(struct ledger *ledger, const struct site_key *key);
 void ledger_apply(struct ledger *ledger, const struct ledger_event *events, size_t count,

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-/* The last numbers are kept for the shared sites: each kind and heap, in an allocator or not. */
-#define MAX_OWN_SITES ((1U << SITE_BITS) - 2048)
+/* The last numbers are kept for the shared sites. */
+#define MAX_OWN_SITES ((1U << SITE_BITS) - (1U << 17))
 #define SITE_COST (sizeof(struct site_entry) + CONTAINER_OVERHEAD)
 
 static guint hash_key(gconstpointer pointer)
@@ -67,9 +67,12 @@ const struct site_entry *site_table_add(struct site_table *table, const struct s
         return append(table, key);
 
     table->merged = true;
-    /* An allocator's own mappings stay apart, or its blocks would be counted twice. */
+    /* An allocator's own mappings stay apart, or its blocks would be counted twice. So would a
+     * kernel cache's. A tag gives a category even with no stack. */
     const struct site_key shared_key = {.kind = key->kind,
                                         .heap = key->heap,
+                                        .cache = key->cache,
+                                        .tag = key->tag,
                                         .in_allocator = key->in_allocator,
                                         .sample_bytes = key->sample_bytes};
     const struct site_entry *shared = site_table_find(table, &shared_key);

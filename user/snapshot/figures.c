@@ -176,6 +176,8 @@ static void mark_and_total(const struct figures_source *source, struct process_s
         bool is_heap = g_str_equal(category->name, CATEGORY_UNTRACED_HEAP) ||
                        g_str_has_prefix(category->name, "Allocator ");
         category->estimated |= is_heap && lost_blocks;
+        /* Any category may have lost bytes to a site with no stack. */
+        category->estimated |= source->cut->statistics.sites_merged;
         category->estimated |=
             process->sample_bytes && g_str_equal(category->name, CATEGORY_UNTRACED_HEAP);
         category->estimated |=

@@ -156,9 +156,9 @@ static void note_level(struct process_snapshot *process)
 void notes_add_merged_sites(const struct ledger_statistics *books, struct process_snapshot *process)
 {
     if (books->sites_merged)
-        process_snapshot_note(process,
-                              "The tracer had no memory for more stacks, so later ones are counted "
-                              "together, in a site with no stack; raise --max-memory.");
+        process_snapshot_note(
+            process, "The tracer had no memory for more stacks, so the bytes of later ones "
+                     "have no stack, and may be under the wrong category; raise --max-memory.");
 }
 
 void notes_add(const struct figures_source *source, uint64_t unexplained_growth,
