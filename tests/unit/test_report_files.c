@@ -112,8 +112,9 @@ static void fill_five_pieces(FILE *out, void *stream)
 static void test_a_long_report_leaves_as_it_is_made(G_GNUC_UNUSED void **state)
 {
     FILE *stream = fopen("log", "w+");
+    g_assert(stream);
     assert_true(report_stream_write(stream, fill_five_pieces, stream, NULL));
-    rewind(stream);
+    assert_int_equal(fseek(stream, 0, SEEK_SET), 0);
     char line[16];
     long offset = 0;
     for (; fgets(line, sizeof line, stream); offset += 8)
@@ -125,6 +126,7 @@ static void test_a_long_report_leaves_as_it_is_made(G_GNUC_UNUSED void **state)
 static void test_a_stream_that_fails_says_why(G_GNUC_UNUSED void **state)
 {
     FILE *stream = fopen("/dev/full", "w");
+    g_assert(stream);
     g_autoptr(GError) early = NULL, late = NULL;
     assert_false(report_stream_write(stream, fill_five_pieces, NULL, &early));
     assert_false(report_stream_write(stream, fill, "short", &late));
